@@ -1,0 +1,53 @@
+package v1
+
+// IBMCloudMachineProviderConditionType is the type of a provider condition.
+type IBMCloudMachineProviderConditionType string
+
+// The conditions that OpenShift's own provider sets too.
+const (
+	// MachineCreated is True once the Machine has an instance.
+	MachineCreated IBMCloudMachineProviderConditionType = "MachineCreated"
+	// MachineReplacement follows the replacement of a stuck instance.
+	MachineReplacement IBMCloudMachineProviderConditionType = "MachineReplacement"
+)
+
+// The reasons of MachineCreated and MachineReplacement.
+const (
+	MachineCreationSucceeded = "MachineCreationSucceeded"
+	MachineCreationFailed    = "MachineCreationFailed"
+
+	MachineReplacementRequested  = "MachineReplacementRequested"
+	MachineReplacementInProgress = "MachineReplacementInProgress"
+	MachineReplacementCompleted  = "MachineReplacementCompleted"
+	MachineReplacementCancelled  = "MachineReplacementCancelled"
+	MachineReplacementFailed     = "MachineReplacementFailed"
+)
+
+// The conditions that this provider adds.
+const (
+	// NodeJoined is True once the Machine has had a Node. Until then its reason
+	// says what is awaited, or why the instance is not replaced.
+	NodeJoined IBMCloudMachineProviderConditionType = "NodeJoined"
+	// Waiting is present while a launch, a retirement or a deletion is held up.
+	Waiting IBMCloudMachineProviderConditionType = "Waiting"
+	// InstanceFailed is present when the cloud reports the instance as failed.
+	InstanceFailed IBMCloudMachineProviderConditionType = "InstanceFailed"
+	// InstanceLost is present when the recorded instance is gone, or is another Machine's.
+	InstanceLost IBMCloudMachineProviderConditionType = "InstanceLost"
+	// SpecWarning is present when the spec has fields that mean nothing.
+	SpecWarning IBMCloudMachineProviderConditionType = "SpecWarning"
+	// HealthCheckConflict is present when a health check would act before the join deadline.
+	HealthCheckConflict IBMCloudMachineProviderConditionType = "HealthCheckConflict"
+	// TagsAttached is True when the instance has every tag.
+	TagsAttached IBMCloudMachineProviderConditionType = "TagsAttached"
+	// LoadBalancersReady is True when every listed membership is active on an active balancer.
+	LoadBalancersReady IBMCloudMachineProviderConditionType = "LoadBalancersReady"
+)
+
+// The provider's annotations on a Machine.
+const (
+	// JoinDeadlineAnnotation overrides the join deadline: a duration, or "off".
+	JoinDeadlineAnnotation = "ibmcloud.machine.openshift.io/join-deadline"
+	// ReplacementAnnotation records the Machine's one replacement attempt.
+	ReplacementAnnotation = "ibmcloud.machine.openshift.io/replacement"
+)

@@ -1,0 +1,176 @@
+package v1
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// IBMCloudMachineProviderStatus is what the provider stores in a Machine's
+// status.providerStatus. It is the controller's only memory: every step can be
+// resumed from it.
+//
+// +kubebuilder:object:root=true
+type IBMCloudMachineProviderStatus struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// InstanceID is the Machine's instance. A retired instance's id stays until
+	// its successor is known.
+	InstanceID *string `json:"instanceId,omitempty"`
+	// InstanceState is the instance's status as the cloud reports it.
+	InstanceState *string `json:"instanceState,omitempty"`
+	// Conditions say what has happened, and why the provider waits.
+	Conditions []IBMCloudMachineProviderCondition `json:"conditions,omitempty"`
+
+	// Location is where the instance is, or was asked for, so that it can be
+	// found whatever the spec says later.
+	Location *InstanceLocation `json:"location,omitempty"`
+	// Launch notes a create call whose outcome is not known yet.
+	Launch *LaunchNote `json:"launch,omitempty"`
+	// RunningSince starts the join deadline.
+	RunningSince *metav1.Time `json:"runningSince,omitempty"`
+	// Retirement is set while an instance makes way for a successor.
+	Retirement *Retirement `json:"retirement,omitempty"`
+	// Teardown tracks the calls that remove the instance.
+	Teardown *Teardown `json:"teardown,omitempty"`
+	// ExhaustedProfiles had no capacity for this Machine.
+	ExhaustedProfiles []string `json:"exhaustedProfiles,omitempty"`
+
+	// Tags are the tags that the provider has attached.
+	Tags *AttachedTags `json:"tags,omitempty"`
+	// LoadBalancerPoolMembers lists every membership, begun or not.
+	LoadBalancerPoolMembers []PoolMemberStatus `json:"loadBalancerPoolMembers,omitempty"`
+}
+
+// InstanceLocation is the part of the cloud that holds an instance.
+type InstanceLocation struct {
+	Account         string `json:"account"`
+	Region          string `json:"region"`
+	VPCID           string `json:"vpcId"`
+	ResourceGroupID string `json:"resourceGroupId"`
+	BareMetal       bool   `json:"bareMetal,omitempty"`
+}
+
+// LaunchNote is written before a create call.
+type LaunchNote struct {
+	RequestedAt metav1.Time `json:"requestedAt"`
+	Profile     string      `json:"profile"`
+}
+
+// RetirementCause says why an instance is retired.
+type RetirementCause string
+
+// The causes of a retirement.
+const (
+	// RetiredStuck is for an instance that ran and never became a Node.
+	RetiredStuck RetirementCause = "Stuck"
+	// RetiredNoCapacity is for one that the cloud had no room for.
+	RetiredNoCapacity RetirementCause = "NoCapacity"
+	// RetiredFailed is for one that failed in any other way before it joined.
+	RetiredFailed RetirementCause = "Failed"
+)
+
+// Retirement is the progress of removing an instance from a Machine that stays.
+type Retirement struct {
+	InstanceID string          `json:"instanceId"`
+	Cause      RetirementCause `json:"cause"`
+	// WithdrawnAt is when the provider ID and the addresses were both gone.
+	WithdrawnAt metav1.Time `json:"withdrawnAt"`
+	// Cancelled means that the instance was given back, for good.
+	Cancelled bool `json:"cancelled,omitempty"`
+	// Finished means that the instance is gone, with any Node that it left.
+	Finished bool `json:"finished,omitempty"`
+}
+
+// Teardown holds the times of the calls that remove an instance.
+type Teardown struct {
+	// PowerOffAt is when a bare metal server was last told to stop.
+	PowerOffAt *metav1.Time `json:"powerOffAt,omitempty"`
+	// DeletingSince is when the cloud first accepted the delete.
+	DeletingSince *metav1.Time `json:"deletingSince,omitempty"`
+	// LastDeleteAt is when it last did; a deletion that fails is asked for again.
+	LastDeleteAt *metav1.Time `json:"lastDeleteAt,omitempty"`
+}
+
+// AttachedTags records tags, so that a restart does not attach them again.
+type AttachedTags struct {
+	InstanceID string   `json:"instanceId"`
+	Names      []string `json:"names"`
+}
+
+// PoolMemberState is how far a load balancer membership has come.
+type PoolMemberState string
+
+// The states of a membership.
+const (
+	PoolMemberPending  PoolMemberState = "Pending"
+	PoolMemberActive   PoolMemberState = "Active"
+	PoolMemberFailed   PoolMemberState = "Failed"
+	PoolMemberRemoving PoolMemberState = "Removing"
+	PoolMemberRemoved  PoolMemberState = "Removed"
+)
+
+// PoolMemberStatus is one membership of a load balancer pool. It is stored,
+// with its target, before the member is added, so that none is ever forgotten.
+type PoolMemberStatus struct {
+	// LoadBalancer, Pool and Port are as the spec gave them.
+	LoadBalancer string `json:"loadBalancer"`
+	Pool         string `json:"pool"`
+	Port         int64  `json:"port"`
+
+	InstanceID string `json:"instanceId,omitempty"`
+	Address    string `json:"address,omitempty"`
+	MemberID   string `json:"memberId,omitempty"`
+
+	State   PoolMemberState `json:"state"`
+	Message string          `json:"message,omitempty"`
+}
+
+// IBMCloudMachineProviderCondition is one aspect of a Machine's state.
+type IBMCloudMachineProviderCondition struct {
+	Type    IBMCloudMachineProviderConditionType `json:"type"`
+	Status  corev1.ConditionStatus               `json:"status"`
+	Reason  string                               `json:"reason,omitempty"`
+	Message string                               `json:"message,omitempty"`
+	// LastProbeTime is when the status, the reason or the message last changed.
+	LastProbeTime metav1.Time `json:"lastProbeTime,omitzero"`
+	// LastTransitionTime is when the status last changed.
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// Condition returns the condition of a type, or the zero value if there is none.
+func (s *IBMCloudMachineProviderStatus) Condition(t IBMCloudMachineProviderConditionType) IBMCloudMachineProviderCondition {
+	if i := s.conditionIndex(t); i >= 0 {
+		return s.Conditions[i]
+	}
+	return IBMCloudMachineProviderCondition{}
+}
+
+// SetCondition stores a condition and reports whether it differs from the one
+// it replaces. An equal one keeps its times, so that it causes no write.
+func (s *IBMCloudMachineProviderStatus) SetCondition(c IBMCloudMachineProviderCondition, now metav1.Time) bool {
+	old := s.Condition(c.Type)
+	if old.Status == c.Status && old.Reason == c.Reason && old.Message == c.Message {
+		return false
+	}
+	c.LastProbeTime, c.LastTransitionTime = now, now
+	if old.Status == c.Status {
+		c.LastTransitionTime = old.LastTransitionTime
+	}
+	if i := s.conditionIndex(c.Type); i >= 0 {
+		s.Conditions[i] = c
+	} else {
+		s.Conditions = append(s.Conditions, c)
+	}
+	return true
+}
+
+// RemoveCondition drops the condition of a type, if there is one.
+func (s *IBMCloudMachineProviderStatus) RemoveCondition(t IBMCloudMachineProviderConditionType) {
+	s.Conditions = slices.DeleteFunc(s.Conditions, func(c IBMCloudMachineProviderCondition) bool { return c.Type == t })
+}
+
+func (s *IBMCloudMachineProviderStatus) conditionIndex(t IBMCloudMachineProviderConditionType) int {
+	return slices.IndexFunc(s.Conditions, func(c IBMCloudMachineProviderCondition) bool { return c.Type == t })
+}

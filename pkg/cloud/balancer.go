@@ -1,0 +1,41 @@
+package cloud
+
+// ProvisioningStatus is the state of a load balancer or of a pool member.
+type ProvisioningStatus string
+
+// The provisioning statuses that the provider reacts to. The others mean that
+// a change is under way.
+const (
+	ProvisioningActive   ProvisioningStatus = "active"
+	ProvisioningFailed   ProvisioningStatus = "failed"
+	ProvisioningDeleting ProvisioningStatus = "delete_pending"
+)
+
+// LoadBalancer is an application or network load balancer.
+type LoadBalancer struct {
+	ID   string
+	CRN  string
+	Name string
+	// Network balancers target instances; application balancers, addresses.
+	Network bool
+	Status  ProvisioningStatus
+	// SubnetIDs are the only sign of which VPC the balancer is in.
+	SubnetIDs []string
+	Pools     []Pool
+}
+
+// Pool is a load balancer's group of members.
+type Pool struct {
+	ID   string
+	Name string
+}
+
+// PoolMember is one target of a pool: an address or an instance, and a port.
+type PoolMember struct {
+	ID         string
+	Address    string
+	InstanceID string
+	Port       int64
+	Weight     *int64
+	Status     ProvisioningStatus
+}

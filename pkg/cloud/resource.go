@@ -1,0 +1,67 @@
+package cloud
+
+// ResourceType is a kind of resource that a provider spec can name. Its value
+// reads well in a message.
+type ResourceType string
+
+// The types of resource that can be listed.
+const (
+	ResourceGroup      ResourceType = "resource group"
+	VPC                ResourceType = "VPC"
+	Subnet             ResourceType = "subnet"
+	SecurityGroup      ResourceType = "security group"
+	Image              ResourceType = "image"
+	DedicatedHost      ResourceType = "dedicated host"
+	DedicatedHostGroup ResourceType = "dedicated host group"
+	PlacementGroup     ResourceType = "placement group"
+	Reservation        ResourceType = "reservation"
+	SSHKey             ResourceType = "SSH key"
+)
+
+// Query selects resources. A filter that the cloud lacks for the type is
+// applied to the reply instead.
+type Query struct {
+	Type  ResourceType
+	Name  string
+	VPCID string
+	// PrivateOnly leaves out the many public images.
+	PrivateOnly bool
+}
+
+// Resource is something that a server is built from or placed in. Fields that
+// its type lacks are zero.
+type Resource struct {
+	ID              string
+	CRN             string
+	Name            string
+	ResourceGroupID string
+	VPCID           string
+	Zone            string
+	// Status is the cloud's status, or its lifecycle state where there is none.
+	Status string
+	// Profiles are those that a host, a host group or a reservation can take.
+	Profiles []string
+
+	// Zones, MinimumSizeGiB, Architecture and Public describe an image.
+	Zones          []string
+	MinimumSizeGiB int64
+	Architecture   string
+	Public         bool
+}
+
+// Profile is the size and the abilities of a server. A number that the cloud
+// does not state is zero, and a list that it does not state is empty.
+type Profile struct {
+	Name            string
+	Architecture    string
+	VCPUs           int64
+	MemoryGiB       int64
+	GPUs            int64
+	GPUManufacturer string
+
+	Zones                    []string
+	AvailabilityClasses      []string
+	ConfidentialComputeModes []string
+	SecureBootModes          []bool
+	MaxInterfaces            int64
+}
