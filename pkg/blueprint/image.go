@@ -1,0 +1,90 @@
+package blueprint
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
+)
+
+// Images are too many to list, so they are asked for by id or by name. Text
+// that can be neither is never sent.
+var (
+	imageIDPattern   = regexp.MustCompile(`^([a-z0-9]{4}[-_])?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	imageNamePattern = regexp.MustCompile(`^[-a-z0-9]{1,63}$`)
+)
+
+func (b *Blueprint) findImage(ctx context.Context, q *inquiry) {
+	ref := b.spec.Image
+	if !q.wants("image", ref) {
+		return
+	}
+	images, ok := q.images(ctx, ref)
+	if !ok {
+		return
+	}
+	if len(images) == 0 {
+		private, _ := q.aside().list(ctx, cloud.Query{Type: cloud.Image, PrivateOnly: true})
+		// The list may be older than the answer, and still hold the image.
+		others := slices.DeleteFunc(names(private), func(name string) bool { return name == ref })
+		q.missing("image", ref, cloud.Image, q.region(), others)
+		return
+	}
+	// The account's own image goes before a public namesake.
+	image := images[max(0, slices.IndexFunc(images, func(r cloud.Resource) bool { return !r.Public }))]
+	b.imageID = image.ID
+	b.checkImageStatus(q, image)
+	b.checkImageFit(ctx, q, image)
+}
+
+func (q *inquiry) images(ctx context.Context, ref string) ([]cloud.Resource, bool) {
+	ref = strings.ToLower(ref)
+	id := ref
+	if strings.HasPrefix(ref, "crn:") {
+		id = ref[strings.LastIndex(ref, ":")+1:]
+	}
+	if imageIDPattern.MatchString(id) {
+		image, ok := askFor(ctx, q, "image/"+id, func(ctx context.Context) (cloud.Resource, error) { return q.resolver.catalog.Image(ctx, id) })
+		if !ok {
+			return nil, false
+		}
+		if image != nil {
+			return []cloud.Resource{*image}, true
+		}
+	}
+	if !imageNamePattern.MatchString(ref) {
+		return nil, true
+	}
+	return q.list(ctx, cloud.Query{Type: cloud.Image, Name: ref})
+}
+
+// checkImageStatus leaves a status that it does not know to the cloud.
+func (b *Blueprint) checkImageStatus(q *inquiry, image cloud.Resource) {
+	switch image.Status {
+	case "pending":
+		q.notReady("image", cloud.Image, image)
+	case "obsolete", "unusable", "failed", "deleting":
+		q.Errorf("image", "image %s is %q and cannot boot a server: choose an available one", phrase.Quote(image.Name), image.Status)
+	case "partially_available":
+		if q.wants("zone", b.Zone) && rulesOut(image.Zones, b.Zone) {
+			q.notInZone.Errorf("image", "image %s is not available in zone %q: choose another image, or zone %s",
+				phrase.Quote(image.Name), b.Zone, phrase.Alternatives(image.Zones))
+		}
+	}
+}
+
+func (b *Blueprint) checkImageFit(ctx context.Context, q *inquiry, image cloud.Resource) {
+	if size := b.spec.BootVolume.SizeGiB; size > 0 && size < image.MinimumSizeGiB && !q.known.Covers("bootVolume.sizeGiB") {
+		q.Errorf("bootVolume.sizeGiB", "%d is too small for image %s: write at least %d", size, phrase.Quote(image.Name), image.MinimumSizeGiB)
+	}
+	for _, choice := range b.profileChoices() {
+		profile, _ := q.profile(ctx, choice)
+		if profile != nil && profile.Architecture != "" && image.Architecture != "" && profile.Architecture != image.Architecture {
+			q.Errorf(choice.field, "%q runs %s, but image %s is for %s: change one of the two",
+				choice.name, phrase.Quote(profile.Architecture), phrase.Quote(image.Name), phrase.Quote(image.Architecture))
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package blueprint
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
+)
+
+// inquiry is one run of one step: what it may rely on, and what it found.
+type inquiry struct {
+	resolver *Resolver
+	demand   demand
+	// known are the problems found offline. Their fields are not looked up.
+	known v1.Problems
+
+	v1.Problems
+	// notInZone holds what the zone does not offer. That is noise if the zone
+	// itself is in doubt, as it is when the subnet lies elsewhere.
+	notInZone   v1.Problems
+	zoneInDoubt bool
+	// err is a lookup that failed, or a resource that is not ready.
+	err error
+	// cached is set once the step has used an answer older than the call.
+	cached bool
+}
+
+func (q *inquiry) clean() bool {
+	return len(q.Problems) == 0 && len(q.notInZone) == 0 && q.err == nil
+}
+
+// doubtful reports whether what went wrong could be down to the cache. An
+// outage is not, and asking again would only add to it.
+func (q *inquiry) doubtful() bool {
+	return q.cached && !q.clean() && (len(q.Problems)+len(q.notInZone) > 0 || !cloud.Is(q.err, cloud.Retry))
+}
+
+// wants reports whether a field has a value that is worth looking up.
+func (q *inquiry) wants(field, value string) bool {
+	return value != "" && !q.known.Covers(field)
+}
+
+// aside returns an inquiry for near matches, which may be stale or fail.
+func (q *inquiry) aside() *inquiry {
+	return &inquiry{resolver: q.resolver, demand: demand{asked: q.demand.asked}}
+}
+
+// ask looks something up through the cache, and reports whether it could.
+func ask[T any](ctx context.Context, q *inquiry, key string, fetch func(context.Context) (T, error)) (value T, ok bool) {
+	got := q.resolver.cache.get(ctx, key, q.demand, func(ctx context.Context) (any, error) { return fetch(ctx) })
+	if got.err != nil {
+		q.err = lookupFailure(got.err)
+		return value, false
+	}
+	q.cached = q.cached || got.began < q.demand.asked
+	value, ok = got.value.(T)
+	return value, ok
+}
+
+// askFor looks up a single thing, which is nil if the cloud does not have it.
+func askFor[T any](ctx context.Context, q *inquiry, key string, fetch func(context.Context) (T, error)) (*T, bool) {
+	return ask(ctx, q, key, func(ctx context.Context) (*T, error) {
+		found, err := fetch(ctx)
+		if cloud.Is(err, cloud.NotFound) {
+			return nil, nil //nolint:nilnil // Absence is an answer, and is shared like any other.
+		}
+		return &found, err
+	})
+}
+
+// lookupFailure keeps a refused lookup from passing for a verdict on the spec.
+func lookupFailure(err error) error {
+	failure := *cloud.AsError(err)
+	if failure.Class != cloud.Retry {
+		failure.Class = cloud.Blocked
+	}
+	failure.MayHaveApplied = false
+	return &failure
+}
+
+func (q *inquiry) list(ctx context.Context, query cloud.Query) ([]cloud.Resource, bool) {
+	key := fmt.Sprintf("list/%s/%s/%t/%s", query.Type, query.VPCID, query.PrivateOnly, query.Name)
+	return ask(ctx, q, key, func(ctx context.Context) ([]cloud.Resource, error) { return q.resolver.catalog.Resources(ctx, query) })
+}
+
+// find returns the resource that a field names, or records why there is none.
+// The scope completes "there is no subnet x in ...".
+func (q *inquiry) find(ctx context.Context, field, ref string, query cloud.Query, scope string) (cloud.Resource, bool) {
+	if !q.wants(field, ref) {
+		return cloud.Resource{}, false
+	}
+	all, ok := q.list(ctx, query)
+	if !ok {
+		return cloud.Resource{}, false
+	}
+	return q.pick(field, ref, query.Type, scope, all)
+}
+
+func (q *inquiry) findInRegion(ctx context.Context, field, ref string, kind cloud.ResourceType) (cloud.Resource, bool) {
+	return q.find(ctx, field, ref, cloud.Query{Type: kind}, q.region())
+}
+
+func (q *inquiry) pick(field, ref string, kind cloud.ResourceType, scope string, all []cloud.Resource) (cloud.Resource, bool) {
+	found := matching(all, ref)
+	switch len(found) {
+	case 1:
+		return found[0], true
+	case 0:
+		q.missing(field, ref, kind, scope, names(all))
+	default:
+		q.Errorf(field, "more than one %s in %s is called %s: give the id of the right one", kind, scope, phrase.Quote(ref))
+	}
+	return cloud.Resource{}, false
+}
+
+func (q *inquiry) missing(field, ref string, kind cloud.ResourceType, scope string, candidates []string) {
+	const few = 4
+	remedy := "check the name, and that the credentials may see it"
+	if near := phrase.Near(ref, candidates); len(near) > 0 {
+		remedy = "did you mean " + phrase.Alternatives(near) + "?"
+	} else if len(candidates) > 0 && len(candidates) <= few {
+		remedy += ", or choose " + phrase.Alternatives(slices.Sorted(slices.Values(candidates)))
+	}
+	q.Errorf(field, "there is no %s %s in %s: %s", kind, phrase.Quote(ref), scope, remedy)
+}
+
+func (q *inquiry) notReady(field string, kind cloud.ResourceType, r cloud.Resource) {
+	q.err = cloud.Errorf(cloud.Blocked, cloud.ReasonNotReady, "%s: %s %s is %s, and cannot be used yet", field, kind, phrase.Quote(r.Name), phrase.Quote(r.Status))
+}
+
+func (q *inquiry) region() string {
+	return "region " + phrase.Quote(q.resolver.catalog.Region())
+}
+
+// matching returns the resources that ref names. Case counts only where it
+// decides: people write "default" for the resource group "Default".
+func matching(all []cloud.Resource, ref string) []cloud.Resource {
+	var exact, folded []cloud.Resource
+	for i := range all {
+		switch r := &all[i]; {
+		case r.ID == ref || r.CRN == ref:
+			return []cloud.Resource{*r}
+		case r.Name == ref:
+			exact = append(exact, *r)
+		case strings.EqualFold(r.Name, ref):
+			folded = append(folded, *r)
+		}
+	}
+	if len(exact) > 0 {
+		return exact
+	}
+	return folded
+}
+
+func names(resources []cloud.Resource) []string {
+	all := make([]string, len(resources))
+	for i, r := range resources {
+		all[i] = r.Name
+	}
+	return all
+}
+
+// rulesOut reports whether a list lacks a value. An empty list is one that the
+// cloud does not state, and rules nothing out.
+func rulesOut[T comparable](stated []T, value T) bool {
+	return len(stated) > 0 && !slices.Contains(stated, value)
+}

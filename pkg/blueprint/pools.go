@@ -1,0 +1,73 @@
+package blueprint
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
+)
+
+// checkPools looks for mistakes in the load balancer entries. Joining a pool is
+// a side job, so a lookup that fails or hangs does not hold the launch back.
+func (b *Blueprint) checkPools(ctx context.Context, q *inquiry) {
+	if len(b.spec.LoadBalancerPoolMembers) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	defer func() { q.err = nil }()
+
+	all, ok := ask(ctx, q, "balancers", q.resolver.catalog.LoadBalancers)
+	if !ok {
+		return
+	}
+	vpc, scope, ok := b.vpc(ctx, q)
+	if !ok {
+		return
+	}
+	subnets, ok := q.list(ctx, cloud.Query{Type: cloud.Subnet, VPCID: vpc.ID})
+	if !ok {
+		return
+	}
+	var inVPC []cloud.Resource
+	byID := make(map[string]cloud.LoadBalancer)
+	for _, balancer := range all {
+		if slices.ContainsFunc(subnets, func(s cloud.Resource) bool { return slices.Contains(balancer.SubnetIDs, s.ID) }) {
+			inVPC = append(inVPC, cloud.Resource{ID: balancer.ID, CRN: balancer.CRN, Name: balancer.Name})
+			byID[balancer.ID] = balancer
+		}
+	}
+	for i, member := range b.spec.LoadBalancerPoolMembers {
+		field := fmt.Sprintf("loadBalancerPoolMembers[%d]", i)
+		if !q.wants(field+".loadBalancer", member.LoadBalancer) {
+			continue
+		}
+		if found, ok := q.pick(field+".loadBalancer", member.LoadBalancer, "load balancer", scope, inVPC); ok {
+			b.checkMember(q, field, member, byID[found.ID])
+		}
+	}
+}
+
+func (b *Blueprint) checkMember(q *inquiry, field string, member v1.LoadBalancerPoolMember, balancer cloud.LoadBalancer) {
+	name := phrase.Quote(balancer.Name)
+	if q.wants(field+".pool", member.Pool) {
+		var pools []cloud.Resource
+		for _, pool := range balancer.Pools {
+			pools = append(pools, cloud.Resource{ID: pool.ID, Name: pool.Name})
+		}
+		q.pick(field+".pool", member.Pool, "pool", "load balancer "+name, pools)
+	}
+	if !balancer.Network {
+		return
+	}
+	if b.Location.Kind == cloud.BareMetal {
+		q.Errorf(field+".loadBalancer", "network load balancer %s cannot target a server of bare metal profile %s: choose an application load balancer",
+			name, phrase.Quote(b.spec.Profile))
+	}
+	if member.Weight != nil {
+		q.Errorf(field+".weight", "%d does not apply to network load balancer %s: remove it", *member.Weight, name)
+	}
+}

@@ -1,0 +1,180 @@
+package blueprint
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// patience bounds the lookups that an outcome does not depend on.
+const patience = 5 * time.Second
+
+// Catalog is what a Resolver reads: one account's resources in one region.
+type Catalog interface {
+	Account(ctx context.Context) (string, error)
+	Region() string
+	Resources(ctx context.Context, query cloud.Query) ([]cloud.Resource, error)
+	// Image and Profile fail with class NotFound for what does not exist.
+	Image(ctx context.Context, id string) (cloud.Resource, error)
+	Profile(ctx context.Context, name string) (cloud.Profile, error)
+	ProfileNames(ctx context.Context, kind cloud.Kind) ([]string, error)
+	LoadBalancers(ctx context.Context) ([]cloud.LoadBalancer, error)
+}
+
+// Resolver resolves specs against a Catalog. It is safe for concurrent use.
+//
+// Its errors are of class Invalid for a mistake in the spec, and otherwise of
+// class Retry or Blocked.
+type Resolver struct {
+	catalog Catalog
+	cache   *cache
+}
+
+// NewResolver returns a Resolver with an empty cache.
+func NewResolver(catalog Catalog, clock clock.PassiveClock) *Resolver {
+	return &Resolver{catalog: catalog, cache: newCache(clock)}
+}
+
+// Locate returns where a spec's server would be, whatever else is wrong with
+// the spec.
+func (r *Resolver) Locate(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec) (cloud.Location, error) {
+	known := slices.DeleteFunc(spec.Validate(), func(p v1.Problem) bool { return p.Field != "vpc" && p.Field != "resourceGroup" })
+	if err := Refuse(known); err != nil {
+		return cloud.Location{}, err
+	}
+	b := r.draft(spec)
+	if err := r.run(ctx, b, []step{b.findVPC, b.findResourceGroup}, demand{asked: r.cache.now()}, nil); err != nil {
+		return cloud.Location{}, err
+	}
+	return b.Location, nil
+}
+
+// Resolve returns the blueprint of a spec, or refuses it with every problem at
+// once: those known to the caller, those of Validate, and the cloud's.
+func (r *Resolver) Resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems) (*Blueprint, error) {
+	return r.resolve(ctx, spec, known, demand{asked: r.cache.now()})
+}
+
+// Refresh resolves a spec live, after the cloud has refused a launch as
+// invalid. If the result has changed, as when an image was imported again, the
+// refusal was the cache's fault and Resolve now gives a blueprint worth trying.
+// An error of class Invalid explains the refusal in the spec's terms.
+func (r *Resolver) Refresh(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, rejected *Blueprint) (changed bool, err error) {
+	fresh, err := r.resolve(ctx, spec, nil, demand{asked: r.cache.now(), live: true})
+	if err != nil {
+		return false, err
+	}
+	return !reflect.DeepEqual(fresh, rejected), nil
+}
+
+// Profile returns a profile. An unknown name is an error of class Invalid.
+func (r *Resolver) Profile(ctx context.Context, name string) (cloud.Profile, error) {
+	spec := &v1.IBMCloudMachineProviderSpec{Profile: name}
+	if err := Refuse(slices.DeleteFunc(spec.Validate(), func(p v1.Problem) bool { return p.Field != "profile" })); err != nil {
+		return cloud.Profile{}, err
+	}
+	b := r.draft(spec)
+	if err := r.run(ctx, b, b.profileSteps(), demand{asked: r.cache.now()}, nil); err != nil {
+		return cloud.Profile{}, err
+	}
+	return b.Profiles[0], nil
+}
+
+func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems, d demand) (*Blueprint, error) {
+	known = known.With(spec.Validate())
+	if len(known.Errors()) > 0 {
+		// The verdict is in. The cloud can only complete the list.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	b := r.draft(spec.DeepCopy())
+	steps := slices.Concat(
+		[]step{b.findVPC, b.findResourceGroup, b.checkNetworkResourceGroup, b.findImage},
+		b.profileSteps(),
+		[]step{b.findSubnets, b.findSecurityGroups, b.findPlacement, b.findReservation, b.findSSHKeys, b.checkPools},
+	)
+	if err := r.run(ctx, b, steps, d, known); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// draft returns a blueprint for steps to fill in.
+func (r *Resolver) draft(spec *v1.IBMCloudMachineProviderSpec) *Blueprint {
+	return &Blueprint{
+		Location:   cloud.Location{Region: r.catalog.Region(), Kind: cloud.KindOf(spec.Profile)},
+		Zone:       spec.Zone,
+		spec:       spec,
+		interfaces: make([]cloud.Interface, 1+len(spec.AdditionalNetworkInterfaces)),
+	}
+}
+
+// A step resolves one concern of a spec. Steps run side by side and may run
+// again, so each writes fields of its own and reads none of another's: what it
+// depends on, it looks up itself, and the cache makes that free.
+type step func(context.Context, *inquiry)
+
+func (r *Resolver) run(ctx context.Context, b *Blueprint, steps []step, d demand, known v1.Problems) error {
+	// The account comes first, so that bad credentials cost one call.
+	q := &inquiry{resolver: r, demand: demand{asked: d.asked}}
+	var ok bool
+	if b.Location.Account, ok = ask(ctx, q, "account", r.catalog.Account); !ok {
+		return verdict(known, []*inquiry{q})
+	}
+	findings, mended := r.runOnce(ctx, steps, d, known)
+	if mended {
+		// Other steps may have built on the answer that turned out to be stale.
+		findings, _ = r.runOnce(ctx, steps, d, known)
+	}
+	return verdict(known, findings)
+}
+
+// runOnce runs every step, and repeats live just those that found fault with
+// cached answers. It reports whether that cleared any of them.
+func (r *Resolver) runOnce(ctx context.Context, steps []step, d demand, known v1.Problems) (findings []*inquiry, mended bool) {
+	findings = make([]*inquiry, len(steps))
+	cleared := make([]bool, len(steps))
+	var running sync.WaitGroup
+	for i, run := range steps {
+		running.Go(func() {
+			q := &inquiry{resolver: r, demand: d, known: known}
+			if run(ctx, q); q.doubtful() {
+				q = &inquiry{resolver: r, demand: demand{asked: d.asked, live: true}, known: known}
+				run(ctx, q)
+				cleared[i] = q.clean()
+			}
+			findings[i] = q
+		})
+	}
+	running.Wait()
+	return findings, slices.Contains(cleared, true)
+}
+
+// verdict puts a certain mistake before a failed lookup, which might pass.
+func verdict(known v1.Problems, findings []*inquiry) error {
+	zoneInDoubt := slices.ContainsFunc(findings, func(q *inquiry) bool { return q.zoneInDoubt })
+	problems := slices.Clone(known)
+	var failure error
+	for _, q := range findings {
+		found := q.Problems
+		if !zoneInDoubt {
+			found = append(found, q.notInZone...)
+		}
+		for _, p := range found {
+			if !known.Covers(p.Field) && !slices.Contains(problems, p) {
+				problems = append(problems, p)
+			}
+		}
+		failure = cmp.Or(failure, q.err)
+	}
+	return cmp.Or(Refuse(problems), failure)
+}
