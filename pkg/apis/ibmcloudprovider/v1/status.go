@@ -96,7 +96,7 @@ type Teardown struct {
 // AttachedTags records tags, so that a restart does not attach them again.
 type AttachedTags struct {
 	InstanceID string   `json:"instanceId"`
-	Names      []string `json:"names"`
+	Names      []string `json:"names,omitempty"`
 }
 
 // PoolMemberState is how far a load balancer membership has come.
@@ -121,7 +121,14 @@ type PoolMemberStatus struct {
 
 	InstanceID string `json:"instanceId,omitempty"`
 	Address    string `json:"address,omitempty"`
-	MemberID   string `json:"memberId,omitempty"`
+
+	// LoadBalancerID and PoolID let the member be found after a renaming.
+	LoadBalancerID string `json:"loadBalancerId,omitempty"`
+	PoolID         string `json:"poolId,omitempty"`
+	MemberID       string `json:"memberId,omitempty"`
+	// InDoubtUntil is how long an unanswered request to add the member may still
+	// take effect. Until then, the member's absence proves nothing.
+	InDoubtUntil *metav1.Time `json:"inDoubtUntil,omitempty"`
 
 	State   PoolMemberState `json:"state"`
 	Message string          `json:"message,omitempty"`

@@ -1,0 +1,105 @@
+package balancer
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// directory finds balancers for the length of one round. It reads each thing at
+// most once, and only if it is needed.
+type directory struct {
+	balancers func() ([]cloud.LoadBalancer, error)
+	subnets   func() ([]cloud.Resource, error)
+	// byID reads a balancer that the listing lacks.
+	byID func(id string) (cloud.LoadBalancer, error)
+	// vouch returns nil if what cannot be seen from the site does not exist.
+	vouch func() error
+}
+
+func newDirectory(ctx context.Context, s site) directory {
+	reads := map[string]func() (cloud.LoadBalancer, error){}
+	return directory{
+		balancers: sync.OnceValues(func() ([]cloud.LoadBalancer, error) { return s.cloud.LoadBalancers(ctx) }),
+		subnets: sync.OnceValues(func() ([]cloud.Resource, error) {
+			return s.cloud.Resources(ctx, cloud.Query{Type: cloud.Subnet, VPCID: s.vpcID})
+		}),
+		byID: func(id string) (cloud.LoadBalancer, error) {
+			if reads[id] == nil {
+				reads[id] = sync.OnceValues(func() (cloud.LoadBalancer, error) { return s.cloud.LoadBalancer(ctx, id) })
+			}
+			return reads[id]()
+		},
+		vouch: sync.OnceValue(func() error { return s.vouch(ctx) }),
+	}
+}
+
+// find returns an entry's balancer, or the zero value if it does not exist. The
+// recorded id comes before the spec's word, so that a renaming loses no member.
+func (d directory) find(entry v1.PoolMemberStatus) (cloud.LoadBalancer, error) {
+	all, err := d.balancers()
+	if err != nil {
+		return cloud.LoadBalancer{}, err
+	}
+	if id := entry.LoadBalancerID; id != "" {
+		if i := slices.IndexFunc(all, func(b cloud.LoadBalancer) bool { return b.ID == id }); i >= 0 {
+			return all[i], nil
+		}
+		// A listing can skip an item when another is deleted between its pages.
+		if balancer, err := d.byID(id); !cloud.Is(err, cloud.NotFound) {
+			return balancer, err
+		}
+	}
+	for _, balancer := range all {
+		if named, err := d.names(entry.LoadBalancer, balancer); named || err != nil {
+			return balancer, err
+		}
+	}
+	return cloud.LoadBalancer{}, d.vouch()
+}
+
+// names reports whether a reference means this balancer. Names are unique only
+// within a VPC.
+func (d directory) names(reference string, balancer cloud.LoadBalancer) (bool, error) {
+	if reference != balancer.Name {
+		return reference == balancer.ID || reference == balancer.CRN, nil
+	}
+	subnets, err := d.subnets()
+	return slices.ContainsFunc(subnets, func(s cloud.Resource) bool { return slices.Contains(balancer.SubnetIDs, s.ID) }), err
+}
+
+// findPool returns the id of an entry's pool, or "" if the balancer has none such.
+func findPool(balancer cloud.LoadBalancer, entry v1.PoolMemberStatus) string {
+	var id string
+	for _, pool := range balancer.Pools {
+		if pool.ID == entry.PoolID {
+			return pool.ID
+		}
+		if pool.ID == entry.Pool || pool.Name == entry.Pool {
+			id = pool.ID
+		}
+	}
+	return id
+}
+
+// vouch checks that the credentials would see the site's balancers, since the
+// cloud answers alike for what is hidden and for what is gone.
+func (s site) vouch(ctx context.Context) error {
+	account, err := s.cloud.Account(ctx)
+	if err != nil {
+		return err
+	}
+	if account != s.account {
+		return cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden,
+			"cannot tell whether the load balancer exists, because the credentials are for account %q: use credentials for account %q", account, s.account)
+	}
+	err = s.cloud.CheckVPC(ctx, s.vpcID)
+	if cloud.Is(err, cloud.NotFound) {
+		return cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden,
+			"cannot tell whether the load balancer exists, because the credentials cannot see VPC %q: give them access to it", s.vpcID)
+	}
+	return err
+}

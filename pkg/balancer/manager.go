@@ -1,0 +1,165 @@
+// Package balancer keeps Machines' servers in the load balancer pools that
+// their specs list, and takes them out again.
+//
+// A reconcile calls Sync, which only trades notes: it says what is wanted and
+// copies what is known into the status. Rounds of calls in the background read
+// the balancers, judge each membership (a pure function), and make one change
+// at a time to each balancer.
+//
+// Two rules keep a member from being forgotten, whenever the process dies. It
+// is added only while the stored status says where it is going. And it counts
+// as removed only by a read that began after every such add was past landing.
+package balancer
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/internal/background"
+)
+
+// Cloud is the part of IBM Cloud that memberships need. Values must be
+// comparable: Machines share reads only if their Clouds are equal.
+type Cloud interface {
+	Account(ctx context.Context) (string, error)
+	CheckVPC(ctx context.Context, id string) error
+	Resources(ctx context.Context, query cloud.Query) ([]cloud.Resource, error)
+	LoadBalancers(ctx context.Context) ([]cloud.LoadBalancer, error)
+	LoadBalancer(ctx context.Context, id string) (cloud.LoadBalancer, error)
+	PoolMembers(ctx context.Context, balancerID, poolID string) ([]cloud.PoolMember, error)
+	AddPoolMember(ctx context.Context, balancerID, poolID string, member cloud.PoolMember) (cloud.PoolMember, error)
+	SetPoolMemberWeight(ctx context.Context, balancerID, poolID, memberID string, weight int64) error
+	RemovePoolMember(ctx context.Context, balancerID, poolID, memberID string) error
+}
+
+// Request says which pools a Machine's server should be in.
+type Request struct {
+	Machine  types.NamespacedName
+	Cloud    Cloud
+	Location cloud.Location
+	// Server is nil when there is none, yet or any more. It must not be nil for
+	// a server that merely could not be read: that would remove its members.
+	Server *cloud.Server
+	Wanted []v1.LoadBalancerPoolMember
+	// Leaving is set while the server is being deleted or retired.
+	Leaving bool
+}
+
+// Manager keeps pool memberships. It is safe for concurrent use.
+type Manager struct {
+	clock clock.Clock
+	wake  func(types.NamespacedName)
+	work  *background.Loop
+
+	mu          sync.Mutex
+	memberships map[types.NamespacedName]map[key]*membership
+	// tenants holds every Machine's server, whether or not it is in a pool.
+	tenants map[types.NamespacedName]tenant
+	// firstSync is when Machines began to report their servers.
+	firstSync time.Time
+	// tending holds the ids of the balancers that a round is at work on.
+	tending map[string]bool
+}
+
+// tenant is the present holder of some addresses.
+type tenant struct {
+	vpcID     string
+	addresses []string
+}
+
+// New returns a Manager that calls wake when a Machine has news to store.
+func New(clock clock.Clock, wake func(types.NamespacedName)) *Manager {
+	return &Manager{
+		clock:       clock,
+		wake:        wake,
+		work:        background.New(clock),
+		memberships: map[types.NamespacedName]map[key]*membership{},
+		tenants:     map[types.NamespacedName]tenant{},
+		tending:     map[string]bool{},
+	}
+}
+
+// Start makes the calls that Sync asks for, until ctx ends.
+func (m *Manager) Start(ctx context.Context) error {
+	m.work.Run(ctx, m.dueRounds)
+	return nil
+}
+
+// Sync brings status.LoadBalancerPoolMembers and the LoadBalancersReady
+// condition up to date. It does not block, and is safe to repeat. The status
+// must be the one that is stored, because it is the licence to add members.
+//
+// Call it for Machines without memberships too. That costs no call, and is how
+// the Manager knows that an address has passed to another server.
+func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) {
+	now := m.clock.Now()
+	goals := goalsOf(req, status.LoadBalancerPoolMembers)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.firstSync.IsZero() {
+		m.firstSync = now
+	}
+	delete(m.tenants, req.Machine)
+	if req.Server != nil {
+		m.tenants[req.Machine] = tenant{req.Location.VPCID, slices.Clone(req.Server.Addresses)}
+	}
+
+	var entries []v1.PoolMemberStatus
+	kept := map[key]*membership{}
+	for _, g := range goals {
+		entry, finished := g.foregone()
+		if !finished {
+			ms := m.memberships[req.Machine][g.key]
+			if ms == nil {
+				ms = newMembership(req.Machine, g, now)
+			}
+			if ms.follow(g, siteOf(req), now) {
+				m.work.Kick()
+			}
+			kept[g.key], entry = ms, ms.report()
+		}
+		if entry.State != v1.PoolMemberRemoved || req.Leaving {
+			entries = append(entries, entry)
+		}
+	}
+	m.replace(req.Machine, kept)
+
+	status.LoadBalancerPoolMembers = entries
+	if len(entries) == 0 {
+		status.RemoveCondition(v1.LoadBalancersReady)
+	} else {
+		status.SetCondition(readiness(entries, req.Leaving), metav1.NewTime(now))
+	}
+}
+
+// Forget drops all that is known of a Machine that is gone. It removes no member.
+func (m *Manager) Forget(machine types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.tenants, machine)
+	m.replace(machine, nil)
+}
+
+// replace sets a Machine's memberships, and voids the rounds under way for
+// those that it had besides.
+func (m *Manager) replace(machine types.NamespacedName, kept map[key]*membership) {
+	for k, ms := range m.memberships[machine] {
+		if kept[k] == nil {
+			ms.generation++
+		}
+	}
+	if len(kept) == 0 {
+		delete(m.memberships, machine)
+	} else {
+		m.memberships[machine] = kept
+	}
+}

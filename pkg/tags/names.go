@@ -1,0 +1,67 @@
+package tags
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+)
+
+const (
+	maxTagLength  = 128
+	tagCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-.:"
+)
+
+// OwnedTag returns the tag by which the installer marks a cluster's resources.
+func OwnedTag(clusterID string) string {
+	return strings.ToLower("kubernetes.io_cluster_" + clusterID + ":owned")
+}
+
+// wantedNames returns a server's tags, sorted and spelled as the cloud stores
+// them. A tag that the cloud would refuse is left out, lest it sink its whole
+// batch, and is described in invalid.
+func wantedNames(clusterID string, specs []v1.TagSpecs) (names []string, invalid string) {
+	if clusterID != "" {
+		names = append(names, OwnedTag(clusterID))
+	}
+	var problems []string
+	for i, spec := range specs {
+		name := strings.TrimSpace(spec.Name)
+		if value := strings.TrimSpace(spec.Value); value != "" {
+			name += ":" + value
+		}
+		var remedy string
+		switch {
+		case strings.TrimSpace(spec.Name) == "":
+			remedy = "give it a name"
+		case strings.Trim(name, tagCharacters) != "":
+			remedy = "use only letters, digits, spaces and the characters _ - . :"
+		case len(name) > maxTagLength:
+			remedy = fmt.Sprintf("shorten it to %d characters", maxTagLength)
+		default:
+			names = append(names, strings.ToLower(name))
+			continue
+		}
+		problems = append(problems, fmt.Sprintf("tags[%d] %.64q cannot be attached: %s", i, name, remedy))
+	}
+	return union(names, nil), strings.Join(problems, "; ")
+}
+
+// union returns the names that are in a or b, sorted.
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// without returns the names of a that are not in b.
+func without(a, b []string) []string {
+	var rest []string
+	for _, name := range a {
+		if !slices.Contains(b, name) {
+			rest = append(rest, name)
+		}
+	}
+	return rest
+}
