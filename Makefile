@@ -1,0 +1,98 @@
+MODULE := github.com/openshift/machine-api-provider-ibmcloud
+
+VERSION      ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+IMAGE        ?= machine-api-provider-ibmcloud:$(VERSION)
+ENGINE       ?= $(shell command -v podman || echo docker)
+PLATFORMS    ?= linux/amd64 linux/arm64 linux/s390x darwin/amd64 darwin/arm64 windows/amd64
+ARTIFACT_DIR ?= _artifacts
+PACKAGES     ?= ./...
+CHECKS       ?= 20000
+SEED         ?= 0
+RUNS         ?= 5
+
+# The Dockerfile's settings. All but the race tests use them, so that the
+# dependencies are compiled twice in all.
+RELEASE := CGO_ENABLED=0 GOFLAGS='$(strip $(GOFLAGS) -trimpath)'
+LDFLAGS  = -s -w -X $(MODULE)/pkg/version.version=$(VERSION)
+SHIPPED := machine-controller-manager kubectl-ibmcloud
+
+# Results are never cached, because Go cannot see what the child processes read.
+RACE_TEST = TEST_BIN_DIR='$(CURDIR)/bin/race' go test -race -count=1 -timeout=25m
+
+.DEFAULT_GOAL := help
+.PHONY: help demo sandbox build install image dist vendor generate test test-alerts e2e-ibmcloud \
+	soak deflake bench lint vet verify kube-binaries race-binaries FORCE
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-14s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+##@ Try
+
+demo: kube-binaries bin/machine-controller-manager bin/sandbox ## Watch a MachineSet scale and a stuck instance be replaced
+	@bin/sandbox demo --controller bin/machine-controller-manager
+
+sandbox: kube-binaries bin/machine-controller-manager bin/kubectl-ibmcloud bin/sandbox ## Leave a local cluster and simulated cloud running (CONTROLLER, ARGS)
+	@bin/sandbox --controller '$(or $(CONTROLLER),bin/machine-controller-manager)' $(ARGS)
+
+##@ Build
+
+build: $(addprefix bin/,$(SHIPPED)) ## Build the controller and the plugin into bin/
+
+install: ## Install the controller and the plugin into Go's bin directory (GOBIN)
+	$(RELEASE) go install -ldflags '$(LDFLAGS)' $(addprefix ./cmd/,$(SHIPPED))
+
+image: vendor ## Build the container image (IMAGE, ENGINE)
+	$(ENGINE) build --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
+
+dist: ## Write release archives and checksums into dist/ (PLATFORMS, VERSION)
+	$(RELEASE) hack/dist.sh '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+
+vendor: ## Copy the dependencies into vendor/, for an offline build
+	go mod vendor
+
+generate: ## Regenerate generated code
+	$(RELEASE) go generate ./...
+
+##@ Check
+
+test: kube-binaries race-binaries ## Run all tests with the race detector (PACKAGES, ARGS)
+	$(RACE_TEST) $(PACKAGES) $(ARGS)
+
+test-alerts: ## Test the alert rules; needs promtool
+	hack/test-alerts.sh
+
+e2e-ibmcloud: ## Run the end-to-end specs on the cluster in KUBECONFIG; makes billed instances
+	@test -n "$$KUBECONFIG" || { echo 'Set KUBECONFIG to the cluster to test.' >&2; exit 1; }
+	@mkdir -p '$(ARTIFACT_DIR)'
+	$(RELEASE) go test ./test/e2e -count=1 -timeout=0 -v -existing-cluster -ginkgo.v -ginkgo.timeout=3h \
+		-ginkgo.label-filter='!simulated' -ginkgo.junit-report='$(abspath $(ARTIFACT_DIR))/junit_e2e.xml' $(ARGS)
+
+soak: ## Search for broken promises at length (CHECKS, SEED)
+	$(RELEASE) go test ./test/search -count=1 -timeout=0 -rapid.checks=$(CHECKS) -rapid.seed=$(SEED) $(ARGS)
+
+deflake: kube-binaries race-binaries ## Repeat the race tests, shuffled, until one fails (RUNS, PACKAGES)
+	for run in $$(seq $(RUNS)); do $(RACE_TEST) -shuffle=on $(PACKAGES) $(ARGS) || exit; done
+
+bench: kube-binaries bin/machine-controller-manager bin/bench ## Measure scaling on the simulator (CONTROLLER to compare another, ARGS)
+	@bin/bench $(addprefix --controller ,bin/machine-controller-manager $(CONTROLLER)) $(ARGS)
+
+lint: ## Run golangci-lint
+	linter=$$(hack/golangci-lint.sh) && $(RELEASE) "$$linter" run $(PACKAGES)
+
+vet: ## Run go vet
+	$(RELEASE) go vet $(PACKAGES)
+
+verify: ## Check generated code, go.mod and the Dockerfile's offline build
+	$(RELEASE) hack/verify.sh
+
+kube-binaries:
+	@hack/kube-binaries.sh >/dev/null
+
+race-binaries:
+	go build -race -ldflags=-w -o bin/race/ $(addprefix ./cmd/,$(SHIPPED))
+
+bin/bench: FORCE
+	$(RELEASE) go build -o $@ ./test/bench
+
+bin/%: FORCE
+	$(RELEASE) go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
