@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // The reasons of the LoadBalancersReady condition.
@@ -136,7 +137,8 @@ func readiness(entries []v1.PoolMemberStatus, leaving bool) v1.IBMCloudMachinePr
 	for _, e := range entries {
 		states[e.State] = true
 		if e.State != v1.PoolMemberActive && e.State != v1.PoolMemberRemoved {
-			unsettled = append(unsettled, fmt.Sprintf("load balancer %.160q, pool %.64q, port %d: %s", e.LoadBalancer, e.Pool, e.Port, e.Message))
+			unsettled = append(unsettled, fmt.Sprintf("load balancer %s, pool %s, port %d: %s",
+				phrase.Quote(e.LoadBalancer), phrase.Quote(e.Pool), e.Port, e.Message))
 		}
 	}
 	condition := v1.IBMCloudMachineProviderCondition{

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 const (
@@ -43,7 +44,7 @@ func wantedNames(clusterID string, specs []v1.TagSpecs) (names []string, invalid
 			names = append(names, strings.ToLower(name))
 			continue
 		}
-		problems = append(problems, fmt.Sprintf("tags[%d] %.64q cannot be attached: %s", i, name, remedy))
+		problems = append(problems, fmt.Sprintf("tags[%d] %s cannot be attached: %s", i, phrase.Quote(name), remedy))
 	}
 	return union(names, nil), strings.Join(problems, "; ")
 }
