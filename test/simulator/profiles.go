@@ -1,0 +1,227 @@
+package simulator
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+)
+
+// Quantity is a number in a profile. The zero value is a number left out.
+type Quantity struct {
+	kind              string
+	value             int64
+	least, most, step int64
+	values            []int64
+}
+
+// Fixed is a quantity that cannot be chosen.
+func Fixed(value int64) Quantity { return Quantity{kind: "fixed", value: value} }
+
+// Range is a quantity between two bounds.
+func Range(byDefault, least, most, step int64) Quantity {
+	return Quantity{kind: "range", value: byDefault, least: least, most: most, step: step}
+}
+
+// Enum is a quantity that is one of some values.
+func Enum(byDefault int64, values ...int64) Quantity {
+	return Quantity{kind: "enum", value: byDefault, values: values}
+}
+
+// Dependent is a quantity for which the profile states no number.
+func Dependent() Quantity { return Quantity{kind: "dependent"} }
+
+func (q Quantity) describe() document {
+	switch q.kind {
+	case "fixed":
+		return document{"type": q.kind, "value": q.value}
+	case "range":
+		return document{"type": q.kind, "default": q.value, "min": q.least, "max": q.most, "step": q.step}
+	case "enum":
+		return document{"type": q.kind, "default": q.value, "values": q.values}
+	}
+	return document{"type": "dependent"}
+}
+
+// Profile is a size of server. In each list of choices the first is the default.
+type Profile struct {
+	Name string
+	// Kind is Virtual if empty.
+	Kind Kind
+	// VCPUs are those of a virtual server, and Cores those of a bare metal one.
+	VCPUs, Cores, MemoryGiB, GPUs Quantity
+	// GPUManufacturer is nvidia if empty, and Architecture is amd64.
+	GPUManufacturer, GPUModel, Architecture string
+	// Zones are all of the region's if empty.
+	Zones []string
+	// AvailabilityClasses is only "standard" if empty.
+	AvailabilityClasses []string
+	// ConfidentialComputeModes is only "disabled" if empty.
+	ConfidentialComputeModes []string
+	// SecureBootModes is false and true if empty.
+	SecureBootModes []bool
+	// MaxInterfaces is, if zero, 5, 10 or 15 according to size.
+	MaxInterfaces int64
+	// Withdrawn profiles are listed, but take no new servers.
+	Withdrawn bool
+}
+
+func builtInProfiles() []Profile {
+	virtual := func(name string, vcpus, memory int64) Profile {
+		return Profile{Name: name, VCPUs: Fixed(vcpus), MemoryGiB: Fixed(memory)}
+	}
+	spot := func(p Profile) Profile {
+		p.AvailabilityClasses = []string{"standard", "spot"}
+		return p
+	}
+	gpu := func(p Profile, count int64, manufacturer, model string) Profile {
+		p.GPUs, p.GPUManufacturer, p.GPUModel = Fixed(count), manufacturer, model
+		return spot(p)
+	}
+	metal := func(name string, vcpus, memory int64) Profile {
+		return Profile{Name: name, Kind: BareMetal, Cores: Fixed(vcpus / 2), MemoryGiB: Fixed(memory)}
+	}
+	confidential := virtual("bx3dc-4x20", 4, 20)
+	confidential.ConfidentialComputeModes = []string{"disabled", "sgx", "tdx"}
+	mainframe := virtual("bz2-4x16", 4, 16)
+	mainframe.Architecture, mainframe.Withdrawn = "s390x", true
+	return []Profile{
+		virtual("bx2-2x8", 2, 8), virtual("bx2-4x16", 4, 16), virtual("bx2-8x32", 8, 32), virtual("bx2-16x64", 16, 64),
+		virtual("bx2d-4x16", 4, 16), virtual("bx2d-16x64", 16, 64), virtual("cx2-8x16", 8, 16), virtual("mx2-8x64", 8, 64),
+		virtual("bx3d-4x20", 4, 20), confidential, mainframe,
+		spot(virtual(defaultProfile, 2, 8)), spot(virtual("bxf-4x16", 4, 16)),
+		gpu(virtual("gx2-8x64x1v100", 8, 64), 1, "nvidia", "Tesla V100"),
+		gpu(virtual("gx3-16x80x1l4", 16, 80), 1, "nvidia", "L4"),
+		gpu(virtual("gx3-48x240x2l40s", 48, 240), 2, "nvidia", "L40S"),
+		gpu(virtual("gx3d-160x1792x8h100", 160, 1792), 8, "nvidia", "H100"),
+		gpu(virtual("gx3d-160x1792x8gaudi3", 160, 1792), 8, "intel", "Gaudi 3"),
+		metal("bx2-metal-96x384", 96, 384), metal("cx2-metal-96x192", 96, 192), metal("mx3d-metal-16x128", 16, 128),
+	}
+}
+
+const defaultProfile = "bxf-2x8"
+
+// AddProfile adds a profile, or replaces the one of that name.
+func (c *Cloud) AddProfile(p Profile) Profile {
+	defer c.lock()()
+	p.Kind, p.Architecture = cmp.Or(p.Kind, Virtual), cmp.Or(p.Architecture, "amd64")
+	p.GPUManufacturer, p.Zones = cmp.Or(p.GPUManufacturer, "nvidia"), c.zonesOrAll(p.Zones)
+	p.AvailabilityClasses = orElse(p.AvailabilityClasses, "standard")
+	p.ConfidentialComputeModes = orElse(p.ConfidentialComputeModes, "disabled")
+	p.SecureBootModes = orElse(p.SecureBootModes, false, true)
+	switch vcpus := p.VCPUs.value + 2*p.Cores.value; {
+	case p.MaxInterfaces > 0:
+	case vcpus <= 16:
+		p.MaxInterfaces = 5
+	case vcpus <= 48:
+		p.MaxInterfaces = 10
+	default:
+		p.MaxInterfaces = 15
+	}
+	c.profiles = append(slices.DeleteFunc(c.profiles, func(old Profile) bool { return old.Name == p.Name }), p)
+	return p
+}
+
+func orElse[T any](list []T, fallback ...T) []T {
+	if len(list) == 0 {
+		return fallback
+	}
+	return slices.Clone(list)
+}
+
+func (c *Cloud) profile(name string) (Profile, bool) {
+	if i := slices.IndexFunc(c.profiles, func(p Profile) bool { return p.Name == name }); i >= 0 {
+		return c.profiles[i], true
+	}
+	return Profile{}, false
+}
+
+func (c *Cloud) seededProfile(name string) Profile {
+	p, ok := c.profile(name)
+	if !ok {
+		badSeed("no profile %q", name)
+	}
+	return p
+}
+
+func (c *Cloud) profilesOf(kind Kind) []Profile {
+	return slices.DeleteFunc(slices.Clone(c.profiles), func(p Profile) bool { return p.Kind != kind })
+}
+
+func (c *Cloud) profileReference(name string) reference {
+	p, _ := c.profile(name)
+	owner := string(p.Kind.collection())
+	return reference{Href: c.href(owner + "/profiles/" + name), Name: name, ResourceType: owner + "_profile"}
+}
+
+func (c *Cloud) getProfile(kind Kind) handler {
+	return func(r *call) reply {
+		p, ok := c.profile(r.PathValue("name"))
+		if !ok || p.Kind != kind {
+			return notFound("profile").reply()
+		}
+		return reply{status: http.StatusOK, body: c.encode(c.describeProfile(r, p))}
+	}
+}
+
+func (c *Cloud) listInstanceProfiles(r *call) reply {
+	return respond(http.StatusOK, document{"profiles": each(c.profilesOf(Virtual), func(p Profile) document { return c.describeProfile(r, p) })})
+}
+
+func (c *Cloud) listBareMetalProfiles(r *call) reply {
+	profiles := c.profilesOf(BareMetal)
+	position := func(p Profile) int {
+		return slices.IndexFunc(c.profiles, func(other Profile) bool { return other.Name == p.Name })
+	}
+	return page(c, r, profiles, position, func(p Profile) []byte { return c.encode(c.describeProfile(r, p)) })
+}
+
+func choice[T any](values ...T) document {
+	return document{"type": "enum", "default": values[0], "values": values}
+}
+
+func constant[T any](value T) document { return document{"type": "fixed", "value": value} }
+
+func (c *Cloud) describeProfile(r *call, p Profile) document {
+	ref := c.profileReference(p.Name)
+	interfaces := document{"type": "range", "min": 1, "max": p.MaxInterfaces}
+	d := document{
+		"name": p.Name, "href": ref.Href, "resource_type": ref.ResourceType, "family": "balanced",
+		"memory": p.MemoryGiB.describe(), "bandwidth": constant(8000), "disks": none{},
+		"network_interface_count": interfaces, "network_attachment_count": interfaces,
+		"os_architecture": choice(p.Architecture), "zones": each(p.Zones, c.zoneReference),
+		"reservation_terms": document{"type": "enum", "values": []string{"one_year", "three_year"}},
+	}
+	if p.Kind == BareMetal {
+		d["cpu_architecture"], d["cpu_core_count"], d["cpu_socket_count"] = constant(p.Architecture), p.Cores.describe(), constant(2)
+		d["console_types"] = document{"type": "enum", "values": []string{"serial", "vnc"}}
+		d["supported_trusted_platform_module_modes"] = choice("disabled", "tpm_2")
+		d["virtual_network_interfaces_supported"] = constant(true)
+		return d
+	}
+
+	vcpus := p.VCPUs
+	if vcpus.kind == "fixed" && r.query.Get("version") >= "2026-09-01" {
+		vcpus = Enum(vcpus.value, vcpus.value)
+	}
+	d["vcpu_count"], d["supported_vcpu_count"] = vcpus.describe(), document{"type": "enum", "values": orElse(vcpus.values, vcpus.value)}
+	d["vcpu_architecture"], d["vcpu_manufacturer"] = constant(p.Architecture), constant("intel")
+	d["vcpu_percentage"], d["vcpu_burst_limit"], d["threads_per_core"] = choice(100), constant(100), choice(2, 1)
+	d["status"], d["port_speed"], d["network_bandwidth_mode"] = "current", constant(25000), constant("divided")
+	d["total_volume_bandwidth"], d["volume_bandwidth_qos_modes"] = Range(2000, 500, 7500, 1).describe(), choice("weighted", "pooled")
+	d["cluster_network_attachment_count"], d["supported_cluster_network_profiles"] = choice(0), none{}
+	d["availability_class"], d["secure_boot_modes"] = choice(p.AvailabilityClasses...), choice(p.SecureBootModes...)
+	if len(p.AvailabilityClasses) == 1 {
+		d["availability_class"] = constant(p.AvailabilityClasses[0])
+	}
+	d["confidential_compute_modes"] = choice(p.ConfidentialComputeModes...)
+	if p.Architecture == "s390x" {
+		// The cloud omits the values here, though its own model requires them.
+		d["confidential_compute_modes"] = document{"type": "enum", "default": "disabled"}
+	}
+	if p.GPUs.kind != "" {
+		d["gpu_count"], d["gpu_memory"] = p.GPUs.describe(), Dependent().describe()
+		d["gpu_manufacturer"] = document{"type": "enum", "values": []string{p.GPUManufacturer}}
+		d["gpu_model"] = document{"type": "enum", "values": []string{p.GPUModel}}
+	}
+	return d
+}

@@ -1,0 +1,266 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// collection is a type of resource, named as its resource_type.
+type collection string
+
+const (
+	resourceGroups    collection = "resource_group"
+	vpcs              collection = "vpc"
+	subnets           collection = "subnet"
+	securityGroups    collection = "security_group"
+	images            collection = "image"
+	dedicatedHosts    collection = "dedicated_host"
+	hostGroups        collection = "dedicated_host_group"
+	placementGroups   collection = "placement_group"
+	reservations      collection = "reservation"
+	sshKeys           collection = "key"
+	loadBalancers     collection = "load_balancer"
+	instances         collection = "instance"
+	bareMetalServers  collection = "bare_metal_server"
+	volumes           collection = "volume"
+	virtualInterfaces collection = "virtual_network_interface"
+)
+
+func (k collection) noun() string { return strings.ReplaceAll(string(k), "_", " ") }
+
+func (k collection) path() string {
+	if k == hostGroups {
+		return "dedicated_host/groups"
+	}
+	return string(k) + "s"
+}
+
+// entry is what all resources have in common.
+type entry struct {
+	kind                    collection
+	sequence                int
+	id, crn, name           string
+	account, groupID, vpcID string
+	zone                    string
+	created                 time.Time
+	// public entries are visible to every account.
+	public  bool
+	removed bool
+	// fields are what list filters compare with, by the name of the parameter.
+	fields map[string]string
+	tags   []tag
+	// render gives the fields that are particular to the resource.
+	render func() document
+
+	// At most one of these is set.
+	subnet      *addressPool
+	image       *Image
+	placement   *placement
+	reservation *Reservation
+	server      *server
+	volume      *Volume
+	virtual     *VirtualInterface
+	balancer    *balancer
+	// defaultGroupID is the default security group of a VPC.
+	defaultGroupID string
+}
+
+// add stores a resource. An entry in a VPC takes that VPC's resource group by
+// default, and any other the default account's.
+func (c *Cloud) add(e *entry) *entry {
+	e.fields = map[string]string{"zone.name": e.zone}
+	if e.vpcID != "" {
+		vpc := c.seeded(vpcs, e.vpcID)
+		e.groupID = cmp.Or(e.groupID, vpc.groupID)
+		e.filterBy("vpc", vpc)
+	}
+	if e.kind != resourceGroups {
+		e.groupID = cmp.Or(e.groupID, c.account("").DefaultResourceGroupID)
+		e.account = c.seeded(resourceGroups, e.groupID).account
+		e.fields["resource_group.id"] = e.groupID
+		e.id = cmp.Or(e.id, c.newID(e))
+		e.crn = fmt.Sprintf("crn:v1:bluemix:public:is:%s:a/%s::%s:%s",
+			cmp.Or(e.zone, c.region), e.account, strings.ReplaceAll(string(e.kind), "_", "-"), e.id)
+	}
+	if e.zone != "" && !slices.Contains(c.Zones(), e.zone) {
+		badSeed("no zone %q in %s", e.zone, c.region)
+	}
+	if c.entries[e.id] != nil {
+		badSeed("the id %q is taken", e.id)
+	}
+	if e.name == "" {
+		e.name = c.inventName()
+	}
+	if e.created.IsZero() {
+		e.created = c.now
+	}
+	c.sequence++
+	e.sequence = c.sequence
+	c.collections[e.kind] = append(c.collections[e.kind], e)
+	c.entries[e.id], c.entries[e.crn] = e, e
+	return e
+}
+
+func (c *Cloud) newID(e *entry) string {
+	switch {
+	case e.kind == instances:
+		return "0717_" + c.uuid()
+	case e.zone != "":
+		return "0717-" + c.uuid()
+	}
+	return "r006-" + c.uuid()
+}
+
+// identify reports what add decided.
+func (e *entry) identify() (id, crn, name, groupID string) { return e.id, e.crn, e.name, e.groupID }
+
+func (e *entry) filterBy(prefix string, other *entry) {
+	e.fields[prefix+".id"], e.fields[prefix+".crn"], e.fields[prefix+".name"] = other.id, other.crn, other.name
+}
+
+// remove ends a resource. It stays in its collection, as history.
+func (c *Cloud) remove(e *entry) {
+	e.removed = true
+	delete(c.entries, e.id)
+	delete(c.entries, e.crn)
+}
+
+// Remove makes a seeded resource, a pool or a volume vanish, whatever refers to
+// it. For a server, see DeleteServer.
+func (c *Cloud) Remove(id string) {
+	defer c.lock()()
+	if p := c.pools[id]; p != nil {
+		p.balancer.pools = slices.DeleteFunc(p.balancer.pools, func(other *pool) bool { return other == p })
+		delete(c.pools, id)
+		return
+	}
+	e := c.entries[id]
+	if e == nil || e.server != nil {
+		badSeed("no removable resource %q", id)
+		return
+	}
+	c.remove(e)
+}
+
+// seeded finds a resource that a seed or a control refers to.
+func (c *Cloud) seeded(kind collection, id string) *entry {
+	e := c.entries[id]
+	if e == nil || e.kind != kind {
+		badSeed("no %s with id %q", kind.noun(), id)
+	}
+	return e
+}
+
+func (c *Cloud) live(kind collection) []*entry {
+	return slices.DeleteFunc(slices.Clone(c.collections[kind]), func(e *entry) bool { return e.removed })
+}
+
+type veil struct{ apiKey, id string }
+
+// Hide keeps a resource from a key: it is left out of lists, reading it is a
+// 404 and referring to it a 400. Hiding a VPC or a resource group hides all that
+// it holds. An empty id hides everything, and an empty key stands for all keys.
+func (c *Cloud) Hide(apiKey, id string) (reveal func()) {
+	return addRule(c, &c.veils, veil{apiKey, id})
+}
+
+func (c *Cloud) visible(r *call, e *entry) bool {
+	if e.account != r.caller.account && !e.public {
+		return false
+	}
+	return !slices.ContainsFunc(c.veils, func(v *veil) bool {
+		return (v.apiKey == "" || v.apiKey == r.caller.apiKey) &&
+			(v.id == "" || v.id == e.id || v.id == e.vpcID || v.id == e.groupID)
+	})
+}
+
+// find looks up the resource in a call's path.
+func (c *Cloud) find(r *call, kind collection) (*entry, *refusal) {
+	id := r.PathValue("id")
+	if e := c.entries[id]; e != nil && e.id == id && e.kind == kind && c.visible(r, e) {
+		return e, nil
+	}
+	refused := notFound(kind.noun())
+	if kind == instances || kind == bareMetalServers {
+		refused.code = cmp.Or(c.settings.NotFoundCode, refused.code)
+	}
+	return nil, refused
+}
+
+// resolve follows a reference in a request, to a resource of one of the kinds.
+func (c *Cloud) resolve(r *call, field string, ref *Identity, kinds ...collection) (*entry, *refusal) {
+	if ref == nil {
+		return nil, missing(field)
+	}
+	given := cmp.Or(ref.ID, ref.CRN, ref.Href)
+	if given == "" || given != ref.ID+ref.CRN+ref.Href+ref.Name {
+		return nil, badField(field, "exactly one of id, crn and href is required.")
+	}
+	e := c.entries[cmp.Or(ref.ID, ref.CRN, path.Base(ref.Href))]
+	if e != nil && slices.Contains(kinds, e.kind) && c.visible(r, e) {
+		// A resource group is only ever identified by its id.
+		if ref.ID == e.id || e.kind != resourceGroups && (ref.CRN == e.crn || ref.Href == c.reference(e).Href) {
+			return e, nil
+		}
+	}
+	return nil, invalid("not_found", field, "The %s %s was not found.", kinds[0].noun(), given)
+}
+
+func (c *Cloud) reference(e *entry) reference {
+	ref := reference{CRN: e.crn, Href: c.href(e.kind.path() + "/" + e.id), ID: e.id, Name: e.name, ResourceType: string(e.kind)}
+	switch e.kind {
+	case resourceGroups:
+		ref.CRN, ref.ResourceType = "", ""
+		ref.Href = "https://resource-controller.simulator.invalid/v2/resource_groups/" + e.id
+	case securityGroups, sshKeys, instances:
+		ref.ResourceType = ""
+	}
+	return ref
+}
+
+// referTo is reference by id. A resource that has been removed keeps only its id.
+func (c *Cloud) referTo(kind collection, id string) reference {
+	if e := c.entries[id]; e != nil {
+		return c.reference(e)
+	}
+	return c.reference(&entry{kind: kind, id: id, name: "deleted"})
+}
+
+func (c *Cloud) referToAll(kind collection, ids []string) []reference {
+	return each(ids, func(id string) reference { return c.referTo(kind, id) })
+}
+
+// describe adds the fields that all resources share.
+func (c *Cloud) describe(e *entry, name string, d document) []byte {
+	ref := c.reference(e)
+	d["id"], d["crn"], d["href"], d["name"] = e.id, e.crn, ref.Href, name
+	d["created_at"], d["resource_group"] = timestamp(e.created), c.referTo(resourceGroups, e.groupID)
+	if e.kind != securityGroups && e.kind != sshKeys {
+		d["resource_type"] = string(e.kind)
+	}
+	if e.vpcID != "" && e.kind != loadBalancers {
+		d["vpc"] = c.referTo(vpcs, e.vpcID)
+	}
+	if e.zone != "" {
+		d["zone"] = c.zoneReference(e.zone)
+	}
+	return c.encode(d)
+}
+
+func (c *Cloud) get(kind collection) handler {
+	return func(r *call) reply {
+		e, refused := c.find(r, kind)
+		if refused != nil {
+			return refused.reply()
+		}
+		if s := e.server; s != nil {
+			return reply{status: http.StatusOK, body: c.describeServer(s, s.current())}
+		}
+		return reply{status: http.StatusOK, body: c.describe(e, e.name, e.render())}
+	}
+}

@@ -1,0 +1,186 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"k8s.io/utils/ptr"
+)
+
+const (
+	generalPurpose = "general-purpose"
+	maxDataVolumes = 12
+)
+
+// Volume is a block storage volume.
+type Volume struct {
+	ID, CRN, Name, ResourceGroupID string
+	// ServerID is empty once the server has gone.
+	ServerID                  string
+	Boot, DeleteWithServer    bool
+	Profile, EncryptionKeyCRN string
+	// IOPS and Bandwidth are zero where the cloud decides them.
+	CapacityGiB, IOPS, Bandwidth int64
+	Tags                         []string
+
+	attachmentID, attachmentName string
+}
+
+// Volumes returns those that exist, attached or not.
+func (c *Cloud) Volumes() []Volume {
+	defer c.lock()()
+	return each(c.live(volumes), func(e *entry) Volume {
+		volume := *e.volume
+		volume.Tags = e.tagNames()
+		return volume
+	})
+}
+
+// bounds are inclusive. Zero bounds mean that the cloud decides the value.
+type bounds struct{ least, most int64 }
+
+func (b bounds) check(field string, value *int64) *refusal {
+	if value != nil && b == (bounds{}) {
+		return badField(field, "it is managed by the volume profile, and must not be specified.")
+	}
+	return checkRange(field, value, b.least, b.most)
+}
+
+type volumeProfile struct{ boot, data, iops, bandwidth bounds }
+
+func volumeProfiles() map[string]volumeProfile {
+	firstGeneration := bounds{10, 250}
+	return map[string]volumeProfile{
+		generalPurpose: {boot: firstGeneration, data: bounds{10, 16000}},
+		"5iops-tier":   {boot: firstGeneration, data: bounds{10, 9600}},
+		"10iops-tier":  {boot: firstGeneration, data: bounds{10, 4800}},
+		"custom":       {boot: firstGeneration, data: bounds{10, 16000}, iops: bounds{100, 48000}},
+		"sdp":          {boot: bounds{10, 32000}, data: bounds{1, 32000}, iops: bounds{3000, 64000}, bandwidth: bounds{1000, 8192}},
+	}
+}
+
+var rootKeyCRN = regexp.MustCompile(`^crn:v1:[^:]+:[^:]+:(kms|hs-crypto):[^:]*:[^:]*:[^:]*:key:[^:]+$`)
+
+func (l *launch) checkVolumes() *refusal {
+	if l.Kind == BareMetal {
+		return nil
+	}
+	if len(l.request.VolumeAttachments) > maxDataVolumes {
+		return badField("volume_attachments", "at most %d are allowed.", maxDataVolumes)
+	}
+	byDefault := VolumeAttachmentRequest{Volume: &VolumeRequest{Profile: &Identity{Name: generalPurpose}}}
+	refused := l.addVolume("boot_volume_attachment", ptr.Deref(l.request.BootVolumeAttachment, byDefault))
+	for i := 0; refused == nil && i < len(l.request.VolumeAttachments); i++ {
+		refused = l.addVolume(fmt.Sprintf("volume_attachments[%d]", i), l.request.VolumeAttachments[i])
+	}
+	return refused
+}
+
+func (l *launch) addVolume(field string, attachment VolumeAttachmentRequest) (refused *refusal) {
+	name := ptr.Deref(attachment.Name, "")
+	if name != "" && slices.ContainsFunc(l.Volumes, func(v Volume) bool { return v.attachmentName == name }) {
+		return badField(field+".name", "%s is used by another attachment of the instance.", name)
+	}
+	if refused := checkName(field+".name", attachment.Name); refused != nil {
+		return refused
+	}
+	field += ".volume"
+	request, boot := attachment.Volume, len(l.Volumes) == 0
+	if request == nil {
+		return missing(field)
+	}
+	volume := Volume{
+		Name: ptr.Deref(request.Name, ""), Boot: boot, DeleteWithServer: ptr.Deref(attachment.DeleteVolumeOnInstanceDelete, boot),
+		CapacityGiB: ptr.Deref(request.Capacity, l.image.MinimumSizeGiB), IOPS: ptr.Deref(request.IOPS, 0),
+		Bandwidth: ptr.Deref(request.Bandwidth, 0), Tags: request.UserTags, attachmentName: name,
+	}
+	if request.Capacity == nil && l.image.Public {
+		volume.CapacityGiB = max(100, volume.CapacityGiB)
+	}
+	if key := request.EncryptionKey; key != nil {
+		if *key != (Identity{CRN: key.CRN}) || !rootKeyCRN.MatchString(key.CRN) {
+			return badField(field+".encryption_key", "it must be the CRN of a root key.")
+		}
+		volume.EncryptionKeyCRN = key.CRN
+	}
+	if volume.Profile, refused = nameOf(field+".profile", request.Profile); refused != nil {
+		return refused
+	}
+	volume.ResourceGroupID, refused = l.groupOr(l.ResourceGroupID, field+".resource_group", request.ResourceGroup)
+	l.Volumes = append(l.Volumes, volume)
+	return cmp.Or(refused, checkName(field+".name", request.Name), checkTags(field+".user_tags", request.UserTags), l.checkSizes(field, volume, request))
+}
+
+func (l *launch) checkSizes(field string, volume Volume, request *VolumeRequest) *refusal {
+	profile, known := volumeProfiles()[volume.Profile]
+	capacity := profile.data
+	switch {
+	case !known:
+		return invalid("not_found", field+".profile", "The volume profile %s was not found.", volume.Profile)
+	case volume.Profile == "sdp" && l.cloud.settings.RefuseSDP:
+		return invalid("bad_field", field+".profile", "The account is not allowed the volume profile sdp.")
+	case volume.Boot:
+		capacity = bounds{max(profile.boot.least, l.image.MinimumSizeGiB), profile.boot.most}
+	case request.Capacity == nil:
+		return missing(field + ".capacity")
+	}
+	return cmp.Or(
+		capacity.check(field+".capacity", request.Capacity),
+		profile.iops.check(field+".iops", request.IOPS),
+		profile.bandwidth.check(field+".bandwidth", request.Bandwidth),
+	)
+}
+
+func (c *Cloud) installVolumes(s *server) {
+	for i := range s.Volumes {
+		v := &s.Volumes[i]
+		e := c.add(&entry{kind: volumes, name: v.Name, groupID: cmp.Or(v.ResourceGroupID, s.ResourceGroupID), zone: s.Zone})
+		v.ID, v.CRN, v.Name, v.ResourceGroupID = e.identify()
+		v.ServerID, v.attachmentID, v.attachmentName = s.ID, "0717-"+c.uuid(), cmp.Or(v.attachmentName, c.inventName())
+		e.volume = ptr.To(*v)
+		e.render = func() document { return c.describeVolume(e, s) }
+		c.attachTags(e, v.Tags, tagOptions{})
+	}
+}
+
+func (c *Cloud) releaseVolumes(s *server) {
+	for _, v := range s.Volumes {
+		switch e := c.entries[v.ID]; {
+		case e == nil:
+		case v.DeleteWithServer:
+			c.remove(e)
+		default:
+			e.volume.ServerID = ""
+		}
+	}
+}
+
+func (c *Cloud) describeVolume(e *entry, s *server) document {
+	v := e.volume
+	d := document{
+		"status": "available", "status_reasons": none{}, "health_state": "ok", "health_reasons": none{}, "busy": false,
+		"capacity": v.CapacityGiB, "iops": cmp.Or(v.IOPS, 3000), "bandwidth": cmp.Or(v.Bandwidth, 393),
+		"profile":    reference{Href: c.href("volume/profiles/" + v.Profile), Name: v.Profile},
+		"encryption": "provider_managed", "storage_generation": 1, "user_tags": e.tagNames(),
+		"adjustable_capacity_states": []string{"attached"}, "adjustable_iops_states": none{},
+		"active": v.ServerID != "", "attachment_state": "unattached", "volume_attachments": none{},
+	}
+	if v.Profile == "sdp" {
+		d["storage_generation"] = 2
+	}
+	if v.EncryptionKeyCRN != "" {
+		d["encryption"], d["encryption_key"] = "user_managed", document{"crn": v.EncryptionKeyCRN}
+	}
+	if v.ServerID != "" {
+		attachment := c.describeVolumeAttachment(s, *v)
+		delete(attachment, "volume")
+		attachment["instance"], attachment["delete_volume_on_instance_delete"], attachment["type"] = c.reference(s.entry), v.DeleteWithServer, "data"
+		if v.Boot {
+			attachment["type"] = "boot"
+		}
+		d["attachment_state"], d["volume_attachments"] = "attached", []document{attachment}
+	}
+	return d
+}
