@@ -44,6 +44,7 @@ const (
 	ReasonEndpointInvalid     Reason = "EndpointInvalid"
 	ReasonClusterUnavailable  Reason = "ClusterUnavailable"
 	ReasonInvalid             Reason = "InvalidConfiguration"
+	ReasonRefused             Reason = "RequestRefused"
 )
 
 // Error is a failure, sorted.

@@ -1,0 +1,156 @@
+package ibmcloud
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+const (
+	// maxQueueing bounds the time from the start of a call to its last
+	// request, so that a write never leaves long after it was decided on.
+	maxQueueing = time.Minute
+	// A 429 is tried again this often, unless it asks for a longer pause.
+	maxThrottledRetries = 2
+	maxThrottledPause   = 2 * time.Second
+)
+
+// service names one of IBM's APIs, as Infrastructure's serviceEndpoints do.
+type service string
+
+const (
+	serviceIAM     service = "IAM"
+	serviceVPC     service = "VPC"
+	serviceGroups  service = "ResourceManager"
+	serviceTagging service = "GlobalTagging"
+)
+
+// access is what a call does, which decides what its failures mean.
+type access int
+
+const (
+	// readsOne reads what its path names, so a 404 is about that resource.
+	readsOne access = iota
+	// lists reads a collection. A 404 says nothing about any of its members.
+	lists
+	// surveys is lists for the inventory, which has its own queue.
+	surveys
+	writes
+)
+
+// call describes one request to the cloud.
+type call struct {
+	// operation is the name that the Observer hears.
+	operation string
+	service   service
+	access    access
+	// action completes "IBM Cloud refused to".
+	action string
+	// ids are the values that go into the path.
+	ids []string
+	// secret is the part of the request that no message may echo.
+	secret string
+
+	send sender
+	// read, if set, takes the body of a success.
+	read func(body []byte) error
+}
+
+// The SDKs escape a path segment, but would let "." and ".." through.
+var plainID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,127}$`)
+
+// do makes a call. It repeats a request only after a definite refusal, so
+// never applies a write twice.
+func (c *Client) do(ctx context.Context, call call) error {
+	for _, id := range call.ids {
+		if !plainID.MatchString(id) {
+			return cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
+				"cannot %s: %s is not an id or name, which has only letters, digits, '-', '_' and '.'", call.action, quote(id))
+		}
+	}
+	queueing, cancel := context.WithTimeout(ctx, maxQueueing)
+	defer cancel()
+
+	throttled, renewed := 0, false
+	for {
+		token, failure := c.admit(queueing, call)
+		if failure != nil {
+			return failure
+		}
+		status, failure := c.attempt(ctx, call, token)
+		switch {
+		case failure == nil:
+			return nil
+		case status == 0 && call.service == serviceVPC:
+			return c.explainSilence(ctx, failure)
+		case status == http.StatusUnauthorized && renewed:
+			c.tokens.keep(token)
+			return failure
+		case status == http.StatusUnauthorized && c.tokens.evict(token):
+			renewed = true
+		case status == http.StatusTooManyRequests && throttled < maxThrottledRetries && failure.RetryAfter <= maxThrottledPause:
+			throttled++
+			select {
+			case <-time.After(failure.RetryAfter):
+			case <-queueing.Done():
+				return failure
+			}
+		default:
+			return failure
+		}
+	}
+}
+
+// admit waits for a token and for the rate limit.
+func (c *Client) admit(ctx context.Context, call call) (*token, *cloud.Error) {
+	token, failure := c.tokens.get(ctx)
+	if failure != nil {
+		return nil, failure
+	}
+	start := time.Now()
+	err := c.limiter.wait(ctx, laneOf(call.access))
+	if waited := time.Since(start); waited >= time.Millisecond {
+		c.opts.Observer.Throttled(waited)
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return nil, because(err, unavailable(call.service))
+	case err != nil:
+		return nil, because(err, throttled())
+	default:
+		return token, nil
+	}
+}
+
+// attempt sends one request, and returns the status of its reply, if one came.
+func (c *Client) attempt(ctx context.Context, call call, token *token) (int, *cloud.Error) {
+	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+	defer cancel()
+
+	start := time.Now()
+	e := exchange{token: token.value}
+	e.run(ctx, call.send)
+	if e.status == http.StatusTooManyRequests {
+		c.limiter.slowDown(start)
+	}
+	if e.status != 0 && call.service == serviceVPC {
+		c.regionAnswered.Store(true)
+	}
+	failure := judge(call, &e)
+	observe(c.opts.Observer, call, &e, failure, time.Since(start))
+	return e.status, failure
+}
+
+func observe(observer Observer, call call, e *exchange, failure *cloud.Error, took time.Duration) {
+	switch {
+	case !e.begun:
+	case failure == nil:
+		observer.Called(call.operation, "", took)
+	default:
+		observer.Called(call.operation, failure.Class, took)
+	}
+}

@@ -1,0 +1,160 @@
+// Package ibmcloud makes the provider's calls to IBM Cloud, and is the only
+// importer of IBM's SDKs.
+//
+// The SDKs build and validate every request. Tokens, the rate limit and the
+// reading of replies are this package's own, so that every call honours its
+// context and every failure is a *cloud.Error that says whether a write may
+// have been applied.
+package ibmcloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/IBM/platform-services-go-sdk/globaltaggingv1"
+	"github.com/IBM/platform-services-go-sdk/resourcemanagerv2"
+	"github.com/IBM/vpc-go-sdk/vpcv1"
+	"k8s.io/utils/clock"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// The defaults of Options.
+const (
+	DefaultQPS     = 20
+	DefaultBurst   = 50
+	DefaultTimeout = 30 * time.Second
+
+	defaultTokenFile = "/var/run/secrets/openshift/serviceaccount/token" //nolint:gosec // A path, not a credential.
+)
+
+// Options tune a Client. The zero value is right for production.
+type Options struct {
+	// QPS is the sustained rate of requests while the cloud refuses none.
+	QPS float64
+	// Burst is how many requests may run ahead of QPS.
+	Burst int
+	// Timeout bounds each request, from dialling to the end of the reply.
+	Timeout time.Duration
+	// Transport defaults to one that honours the proxy variables and trusts
+	// the cluster's CA bundle.
+	Transport http.RoundTripper
+	// Clock tells the age of tokens. Time-outs and the rate limit follow the
+	// process's own time, as contexts do.
+	Clock clock.Clock
+	// Observer, if set, hears of every request.
+	Observer Observer
+	// TokenFile holds the service account token that a trusted profile is
+	// assumed with. Only tests have a reason to set it.
+	TokenFile string
+}
+
+// WithDefaults fills in what is not set. Clients made from one result share
+// their connections.
+func (o Options) WithDefaults() Options {
+	o.QPS = cmp.Or(max(o.QPS, 0), DefaultQPS)
+	o.Burst = cmp.Or(max(o.Burst, 0), DefaultBurst)
+	o.Timeout = cmp.Or(max(o.Timeout, 0), DefaultTimeout)
+	o.TokenFile = cmp.Or(o.TokenFile, defaultTokenFile)
+	if o.Transport == nil {
+		o.Transport = &trustingTransport{bundle: clusterCABundle}
+	}
+	if o.Clock == nil {
+		o.Clock = clock.RealClock{}
+	}
+	if o.Observer == nil {
+		o.Observer = unobserved{}
+	}
+	return o
+}
+
+// Observer hears what a Client does. It is called concurrently.
+type Observer interface {
+	// Called reports one HTTP request. The operation is one of a fixed set,
+	// such as "CreateServer", and the class is empty for a success.
+	Called(operation string, class cloud.Class, took time.Duration)
+	// Throttled reports that the client's own rate limit held a request back.
+	Throttled(waited time.Duration)
+}
+
+type unobserved struct{}
+
+func (unobserved) Called(string, cloud.Class, time.Duration) {}
+func (unobserved) Throttled(time.Duration)                   {}
+
+// Client calls one region with one set of credentials. It is safe for
+// concurrent use, starts no goroutine, and returns only *cloud.Error.
+type Client struct {
+	region    string
+	endpoints Endpoints
+	opts      Options
+	tokens    *tokenSource
+	limiter   *limiter
+
+	vpc     *vpcv1.VpcV1
+	groups  *resourcemanagerv2.ResourceManagerV2
+	tagging *globaltaggingv1.GlobalTaggingV1
+
+	// regionAnswered is set once the VPC endpoint has given any reply.
+	regionAnswered atomic.Bool
+}
+
+// NewClient returns a client. It makes no call.
+func NewClient(credentials Credentials, endpoints Endpoints, region string, opts Options) (*Client, error) {
+	if err := checkRegion(region); err != nil {
+		return nil, err
+	}
+	if credentials == (Credentials{}) {
+		return nil, cloud.Errorf(cloud.Blocked, cloud.ReasonCredentialsMissing, "the API key is empty")
+	}
+	// The SDKs would take a missing URL to mean IBM's public one, in us-south.
+	if endpoints.IAM == "" || endpoints.VPC == "" || endpoints.ResourceManager == "" || endpoints.GlobalTagging == "" {
+		return nil, cloud.Errorf(cloud.Blocked, cloud.ReasonEndpointInvalid, "a service has no endpoint")
+	}
+
+	vpc, vpcErr := vpcv1.NewVpcV1(&vpcv1.VpcV1Options{URL: endpoints.VPC, Authenticator: bearer{}})
+	groups, groupsErr := resourcemanagerv2.NewResourceManagerV2(
+		&resourcemanagerv2.ResourceManagerV2Options{URL: endpoints.ResourceManager, Authenticator: bearer{}})
+	tagging, taggingErr := globaltaggingv1.NewGlobalTaggingV1(
+		&globaltaggingv1.GlobalTaggingV1Options{URL: endpoints.GlobalTagging, Authenticator: bearer{}})
+	if err := errors.Join(vpcErr, groupsErr, taggingErr); err != nil {
+		return nil, because(err, cloud.Errorf(cloud.Blocked, cloud.ReasonEndpointInvalid, "IBM's SDK refuses a service endpoint"))
+	}
+
+	opts = opts.WithDefaults()
+	httpClient := &http.Client{Transport: recorder{opts.Transport}}
+	vpc.Service.SetHTTPClient(httpClient)
+	groups.Service.SetHTTPClient(httpClient)
+	tagging.Service.SetHTTPClient(httpClient)
+
+	return &Client{
+		region:    region,
+		endpoints: endpoints,
+		opts:      opts,
+		tokens:    newTokenSource(iam{credentials: credentials, url: endpoints.IAM, opts: opts}),
+		limiter:   newLimiter(opts.QPS, opts.Burst),
+		vpc:       vpc,
+		groups:    groups,
+		tagging:   tagging,
+	}, nil
+}
+
+// Account returns the id of the account that the credentials belong to.
+func (c *Client) Account(ctx context.Context) (string, error) {
+	token, err := c.tokens.get(ctx)
+	if err != nil {
+		return "", err
+	}
+	return token.account, nil
+}
+
+// Region returns the region that the client calls.
+func (c *Client) Region() string { return c.region }
+
+// Rate returns the requests a second that the client allows itself now. It is
+// below Options.QPS for a while after the cloud has answered 429.
+func (c *Client) Rate() float64 { return c.limiter.rate() }

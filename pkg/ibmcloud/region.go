@@ -1,0 +1,62 @@
+package ibmcloud
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// knownRegions only helps to explain a failure. A region that IBM opens later
+// works without being listed.
+func knownRegions() []string {
+	return []string{
+		"au-syd", "br-sao", "ca-mon", "ca-tor", "eu-de", "eu-es",
+		"eu-gb", "in-che", "jp-osa", "jp-tok", "us-east", "us-south",
+	}
+}
+
+// checkRegion keeps a provider spec from choosing a host.
+func checkRegion(region string) *cloud.Error {
+	if len(validation.IsDNS1123Label(region)) > 0 {
+		return cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
+			"region: %s is not the name of a region; use one such as \"us-south\"", quote(region))
+	}
+	return nil
+}
+
+// explainSilence improves the error for a VPC endpoint that gave no reply, if
+// a misspelt region may be why.
+func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *cloud.Error {
+	if c.regionAnswered.Load() || c.endpoints.VPC != publicVPCEndpoint(c.region) || slices.Contains(knownRegions(), c.region) {
+		return failure
+	}
+	doubt := "region: " + quote(c.region) + " is not a known IBM Cloud region"
+	remedy := "; use one of " + strings.Join(nearRegions(c.region), ", ")
+
+	// Behind a proxy the lookup is the proxy's, and proves nothing here. And
+	// only a fresh answer from IAM shows that it is not DNS itself that is down.
+	lookup, ok := errors.AsType[*net.DNSError](failure.Cause)
+	if ok && lookup.IsNotFound && c.tokens.iamAnswers(ctx) {
+		return because(lookup, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "%s, and its endpoint does not exist%s", doubt, remedy))
+	}
+	failure.Message += " (" + doubt + remedy + ")"
+	return failure
+}
+
+// nearRegions returns the regions that are spelt much like one, or else all.
+func nearRegions(region string) []string {
+	near := slices.DeleteFunc(knownRegions(), func(known string) bool {
+		return levenshtein.ComputeDistance(region, known) > 2
+	})
+	if len(near) == 0 {
+		return knownRegions()
+	}
+	return near
+}

@@ -1,0 +1,154 @@
+package ibmcloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/IBM/vpc-go-sdk/vpcv1"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// Server reads one server.
+func (c *Client) Server(ctx context.Context, kind cloud.Kind, id string) (cloud.Server, error) {
+	where, err := c.locate(ctx, cloud.Location{Kind: kind})
+	if err != nil {
+		return cloud.Server{}, err
+	}
+	reply, err := fetch[serverModel](ctx, c, call{
+		operation: "GetServer", service: serviceVPC, action: "read server " + quote(id), ids: []string{id},
+		send: func(ctx context.Context) error {
+			if kind == cloud.BareMetal {
+				return sent(c.vpc.GetBareMetalServerWithContext(ctx, &vpcv1.GetBareMetalServerOptions{ID: &id}))
+			}
+			return sent(c.vpc.GetInstanceWithContext(ctx, &vpcv1.GetInstanceOptions{ID: &id}))
+		},
+	})
+	if err != nil {
+		return cloud.Server{}, err
+	}
+	if reply.ID != id || !reply.showsOwner() {
+		return cloud.Server{}, because(errors.New("GetServer: the reply does not describe the server"), malformed(serviceVPC))
+	}
+	return reply.server(where), nil
+}
+
+// Servers lists all servers of a location's kind in its VPC and, if it has
+// one, its resource group. It also returns how many pages it asked for.
+func (c *Client) Servers(ctx context.Context, loc cloud.Location) (servers []cloud.Server, pages int, err error) {
+	if loc.VPCID == "" {
+		return nil, 0, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "cannot list servers without the id of a VPC")
+	}
+	if loc, err = c.locate(ctx, loc); err != nil {
+		return nil, 0, err
+	}
+	replies, pages, err := c.listServers(ctx, call{operation: "ListServers", access: surveys}, loc, "")
+	return convert(replies, func(m serverModel) cloud.Server { return m.server(loc) }), pages, err
+}
+
+// ServersNamed returns the servers of a name in the whole region.
+func (c *Client) ServersNamed(ctx context.Context, kind cloud.Kind, name string) ([]cloud.Server, error) {
+	if name == "" {
+		return nil, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "cannot look for a server without a name")
+	}
+	where, err := c.locate(ctx, cloud.Location{Kind: kind})
+	if err != nil {
+		return nil, err
+	}
+	replies, _, err := c.listServers(ctx, call{operation: "FindServer", access: lists}, where, name)
+	if slices.ContainsFunc(replies, func(m serverModel) bool { return !m.showsOwner() }) {
+		return nil, because(errors.New("FindServer: a server has no name, VPC or resource group"), malformed(serviceVPC))
+	}
+	replies = slices.DeleteFunc(replies, func(m serverModel) bool { return m.Name != name })
+	return convert(replies, func(m serverModel) cloud.Server { return m.server(where) }), err
+}
+
+func (c *Client) listServers(ctx context.Context, call call, loc cloud.Location, name string) ([]serverModel, int, error) {
+	call.service, call.action = serviceVPC, "list servers"
+	vpc, group := optional(loc.VPCID), optional(loc.ResourceGroupID)
+	if loc.Kind == cloud.BareMetal {
+		return list[serverModel](ctx, c, call, "bare_metal_servers", func(ctx context.Context, start *string) error {
+			return sent(c.vpc.ListBareMetalServersWithContext(ctx, &vpcv1.ListBareMetalServersOptions{
+				Start: start, Limit: new(pageSize), VPCID: vpc, ResourceGroupID: group, Name: optional(name),
+			}))
+		})
+	}
+	return list[serverModel](ctx, c, call, "instances", func(ctx context.Context, start *string) error {
+		return sent(c.vpc.ListInstancesWithContext(ctx, &vpcv1.ListInstancesOptions{
+			Start: start, Limit: new(pageSize), VPCID: vpc, ResourceGroupID: group, Name: optional(name),
+		}))
+	})
+}
+
+// CreateServer creates a server of the kind in the request's location.
+func (c *Client) CreateServer(ctx context.Context, req cloud.LaunchRequest) (cloud.Server, error) {
+	if err := checkLaunch(req); err != nil {
+		return cloud.Server{}, err
+	}
+	where, err := c.locate(ctx, req.Location)
+	if err != nil {
+		return cloud.Server{}, err
+	}
+	reply, err := fetch[serverModel](ctx, c, call{
+		operation: "CreateServer", service: serviceVPC, access: writes, action: "create the server", secret: string(req.UserData),
+		send: func(ctx context.Context) error {
+			if where.Kind == cloud.BareMetal {
+				return sent(c.vpc.CreateBareMetalServerWithContext(ctx, c.vpc.NewCreateBareMetalServerOptions(bareMetalPrototype(req))))
+			}
+			return sent(c.vpc.CreateInstanceWithContext(ctx, c.vpc.NewCreateInstanceOptions(instancePrototype(req))))
+		},
+	})
+	if err != nil {
+		return cloud.Server{}, err
+	}
+	return reply.server(where), nil
+}
+
+// DeleteServer begins a server's deletion. Bare metal must be stopped first.
+func (c *Client) DeleteServer(ctx context.Context, kind cloud.Kind, id string) error {
+	return c.changeServer(ctx, "DeleteServer", "delete", id, func(ctx context.Context) error {
+		if kind == cloud.BareMetal {
+			return sentPlain(c.vpc.DeleteBareMetalServerWithContext(ctx, &vpcv1.DeleteBareMetalServerOptions{ID: &id}))
+		}
+		return sentPlain(c.vpc.DeleteInstanceWithContext(ctx, &vpcv1.DeleteInstanceOptions{ID: &id}))
+	})
+}
+
+// StopServer cuts a server's power without waiting for its operating system.
+func (c *Client) StopServer(ctx context.Context, kind cloud.Kind, id string) error {
+	return c.changeServer(ctx, "StopServer", "stop", id, func(ctx context.Context) error {
+		if kind == cloud.BareMetal {
+			return sentPlain(c.vpc.StopBareMetalServerWithContext(ctx,
+				c.vpc.NewStopBareMetalServerOptions(id, vpcv1.StopBareMetalServerOptionsTypeHardConst)))
+		}
+		return sent(c.vpc.CreateInstanceActionWithContext(ctx,
+			c.vpc.NewCreateInstanceActionOptions(id, vpcv1.CreateInstanceActionOptionsTypeStopConst).SetForce(true)))
+	})
+}
+
+// StartServer powers a stopped server on.
+func (c *Client) StartServer(ctx context.Context, kind cloud.Kind, id string) error {
+	return c.changeServer(ctx, "StartServer", "start", id, func(ctx context.Context) error {
+		if kind == cloud.BareMetal {
+			return sentPlain(c.vpc.StartBareMetalServerWithContext(ctx, &vpcv1.StartBareMetalServerOptions{ID: &id}))
+		}
+		return sent(c.vpc.CreateInstanceActionWithContext(ctx,
+			c.vpc.NewCreateInstanceActionOptions(id, vpcv1.CreateInstanceActionOptionsTypeStartConst)))
+	})
+}
+
+func (c *Client) changeServer(ctx context.Context, operation, verb, id string, send sender) error {
+	return c.do(ctx, call{
+		operation: operation, service: serviceVPC, access: writes, action: verb + " server " + quote(id), ids: []string{id}, send: send,
+	})
+}
+
+// locate completes a location with what the client knows. It comes before a
+// call, since failing after a create would hide a server that exists.
+func (c *Client) locate(ctx context.Context, loc cloud.Location) (_ cloud.Location, err error) {
+	loc.Region, loc.Kind = c.region, cmp.Or(loc.Kind, cloud.Virtual)
+	loc.Account, err = c.Account(ctx)
+	return loc, err
+}
