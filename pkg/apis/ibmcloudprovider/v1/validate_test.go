@@ -1,0 +1,114 @@
+package v1
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+// edited returns a good spec with some top-level fields replaced.
+func edited(t *testing.T, changes string) string {
+	t.Helper()
+	fields := map[string]json.RawMessage{}
+	for _, text := range []string{
+		`{region: eu-de, zone: eu-de-1, vpc: v, resourceGroup: g, image: i, profile: bx2-4x16,
+		  primaryNetworkInterface: {subnet: s}, credentialsSecret: {name: c}}`,
+		"{" + changes + "}",
+	} {
+		if err := yaml.Unmarshal([]byte(text), &fields); err != nil {
+			t.Fatal(err)
+		}
+	}
+	text, err := json.Marshal(fields)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestValidate(t *testing.T) {
+	const metal = "profile: bx2-metal-96x384, "
+	for _, c := range []struct {
+		name, changes string
+		want          []string
+	}{
+		{"the least that works", "", nil},
+		{"any apiVersion and kind", "apiVersion: v9, kind: Other", nil},
+		{"missing fields", "region: null, zone: null, vpc: null, resourceGroup: null, image: null, profile: null, primaryNetworkInterface: null, credentialsSecret: null",
+			[]string{"region: required", "zone: required", "vpc: required", "resourceGroup: required", "image: required", "profile: required",
+				"primaryNetworkInterface.subnet: required", "credentialsSecret.name: required"}},
+		{"a wrong type is not also missing", "vpc: [a], primaryNetworkInterface: s", []string{"primaryNetworkInterface: wrong type", "vpc: wrong type"}},
+		{"a region that would choose a host", "region: example.test/x", []string{`region: "example.test/x"`}},
+		{"a profile that would choose a path", "profile: ../instances", []string{`profile: "../instances"`}},
+		{"a zone of another region", "zone: us-east-1", []string{`zone: "us-east-1" is not in region "eu-de"`}},
+		{"a name of two lines", `vpc: "a\nb"`, []string{`vpc: "a\nb"`}},
+		{"a long value is cut", "image: " + strings.Repeat("x", 600), []string{`image: x"... is not`}},
+		{"an unknown choice", "marketType: cheap, secureBoot: true", []string{`marketType: "OnDemand" or "Spot"`, `secureBoot: "Enabled" or "Disabled"`}},
+		{"secrets", "userDataSecret: {}, credentialsSecret: {name: a/b}", []string{"userDataSecret.name: required", `credentialsSecret.name: "a/b"`}},
+
+		{"image and offering", `catalogOffering: {offeringCRN: "crn:v1:x"}`, []string{"catalogOffering: with image"}},
+		{"offering and version", `image: null, catalogOffering: {offeringCRN: "crn:v1:x", versionCRN: "crn:v1:y"}`, []string{"catalogOffering.versionCRN: with catalogOffering.offeringCRN"}},
+		{"a plan alone", "image: null, catalogOffering: {planCRN: gold}", []string{"catalogOffering.offeringCRN: required", `catalogOffering.planCRN: "gold" is not a CRN`}},
+		{"several placements", "dedicatedHost: h, placementGroup: p, reservation: r", []string{"placementGroup: with dedicatedHost", "reservation: with dedicatedHost"}},
+		{"spot on a host group", "marketType: Spot, dedicatedHostGroup: h", []string{"dedicatedHostGroup: with marketType"}},
+		{"spot on a reservation", "marketType: Spot, reservation: r", []string{"reservation: with marketType"}},
+		{"spot in a placement group", "marketType: Spot, placementGroup: p", nil},
+
+		{"fallbacks", "fallbackProfiles: [bx2-4x16, cx2-8x16, bx2-metal-96x384, a b]",
+			[]string{"!fallbackProfiles[0]: itself", `fallbackProfiles[2]: profile "bx2-4x16"`, `fallbackProfiles[3]: "a b"`}},
+		{"eleven fallbacks", "fallbackProfiles: [a, b, c, d, e, f, g, h, i, j, k]", []string{"fallbackProfiles: at most 10"}},
+
+		{"five groups and a repeat", "primaryNetworkInterface: {subnet: s, securityGroups: [a, b, c, d, e, a]}", nil},
+		{"six groups", "additionalNetworkInterfaces: [{securityGroups: [a, b, c, d, e, f]}]",
+			[]string{"additionalNetworkInterfaces[0].subnet: required", "additionalNetworkInterfaces[0].securityGroups: at most 5"}},
+		{"an empty pool entry", "loadBalancerPoolMembers: [{}]",
+			[]string{"loadBalancerPoolMembers[0].loadBalancer: required", "loadBalancerPoolMembers[0].pool: required", "loadBalancerPoolMembers[0].port: required"}},
+		{"port and weight", "loadBalancerPoolMembers: [{loadBalancer: l, pool: p, port: 65536, weight: 101}, {loadBalancer: l, pool: p, port: 65535, weight: 0}]",
+			[]string{"loadBalancerPoolMembers[0].port: 65536", "loadBalancerPoolMembers[0].weight: 101"}},
+		{"a pool twice", "loadBalancerPoolMembers: [{loadBalancer: l, pool: p, port: 1, weight: 5}, {loadBalancer: l, pool: p, port: 1}]",
+			[]string{"loadBalancerPoolMembers[1]: loadBalancerPoolMembers[0]"}},
+
+		{"the largest boot volume", "bootVolume: {sizeGiB: 250}", nil},
+		{"a boot volume out of range", "bootVolume: {sizeGiB: 251, iops: -1, bandwidth: -2, encryptionKey: mine}",
+			[]string{"bootVolume.encryptionKey: not a CRN", "bootVolume.sizeGiB: 10 to 250", "bootVolume.iops: -1", "bootVolume.bandwidth: -2"}},
+		{"a large sdp boot volume", "bootVolume: {profile: sdp, sizeGiB: 32000, iops: 9000}", nil},
+		{"an unknown volume profile is the cloud's to judge", "bootVolume: {profile: next, sizeGiB: 99000, iops: 5}", nil},
+		{"IOPS on a tiered profile", "bootVolume: {iops: 3000}", []string{`!bootVolume.iops: bootVolume.profile "general-purpose"`}},
+		{"data volumes", "additionalVolumes: [{name: a, sizeGiB: 9}, {name: a}, {name: A_b, sizeGiB: 1, profile: sdp}]",
+			[]string{"additionalVolumes[0].sizeGiB: 10 to 16000", "additionalVolumes[1].name: additionalVolumes[0]", "additionalVolumes[1].sizeGiB: required", `additionalVolumes[2].name: "A_b"`}},
+
+		{"tags only warn", "tags: [{name: a/b, value: c}, {value: d}, {name: ok}, {name: " + strings.Repeat("t", 127) + ", value: e}]",
+			[]string{`!tags[0]: "a/b:c"`, "!tags[1]: give it a name", "!tags[3]: 128"}},
+
+		{"what bare metal takes", metal + `bootVolume: {encryptionKey: ""}, marketType: OnDemand, reservation: r, secureBoot: Enabled, metadataService: Enabled, networkAttachment: VirtualInterface`, nil},
+		{"what bare metal does not take", metal + `catalogOffering: {offeringCRN: x}, marketType: Spot, dedicatedHost: h, dedicatedHostGroup: g, placementGroup: p,
+			bootVolume: {sizeGiB: 1}, additionalVolumes: [{}], confidentialCompute: TDX, onHostFailure: Stop`,
+			[]string{"catalogOffering: bx2-metal", "marketType: bx2-metal", "dedicatedHost: bx2-metal", "dedicatedHostGroup: bx2-metal", "placementGroup: bx2-metal",
+				"bootVolume: bx2-metal", "additionalVolumes: bx2-metal", "confidentialCompute: bx2-metal", "onHostFailure: bx2-metal"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s, problems := DecodeSpec(raw(edited(t, c.changes)))
+			expectProblems(t, problems.With(s.Validate()), c.want...)
+		})
+	}
+}
+
+func TestThirteenVolumesAreTooMany(t *testing.T) {
+	s, _ := DecodeSpec(raw(edited(t, "")))
+	for _, name := range strings.Split("abcdefghijklm", "") {
+		expectProblems(t, s.Validate())
+		s.AdditionalVolumes = append(s.AdditionalVolumes, AdditionalVolume{Name: name, SizeGiB: 10})
+	}
+	expectProblems(t, s.Validate(), "additionalVolumes: at most 12")
+}
+
+func TestValidateMachineName(t *testing.T) {
+	for _, name := range []string{"a", "worker-1-h6d9p", strings.Repeat("a", 63)} {
+		expectProblems(t, ValidateMachineName(name))
+	}
+	for _, name := range []string{"", "1st", "a.b", "a-", "Worker", strings.Repeat("a", 64)} {
+		expectProblems(t, ValidateMachineName(name), `metadata.name: "`+name+`"`)
+	}
+}
