@@ -1,0 +1,48 @@
+# Ingress nodes that join a weighted pool of an application load balancer, on
+# any host of a dedicated host group.
+apiVersion: machine.openshift.io/v1beta1
+kind: MachineSet
+metadata:
+  name: mycluster-x7k2p-ingress-1
+  namespace: openshift-machine-api
+  labels:
+    machine.openshift.io/cluster-api-cluster: mycluster-x7k2p
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      machine.openshift.io/cluster-api-cluster: mycluster-x7k2p
+      machine.openshift.io/cluster-api-machineset: mycluster-x7k2p-ingress-1
+  template:
+    metadata:
+      labels:
+        machine.openshift.io/cluster-api-cluster: mycluster-x7k2p
+        machine.openshift.io/cluster-api-machine-role: worker
+        machine.openshift.io/cluster-api-machine-type: worker
+        machine.openshift.io/cluster-api-machineset: mycluster-x7k2p-ingress-1
+    spec:
+      providerSpec:
+        value:
+          apiVersion: ibmcloudproviderconfig.openshift.io/v1beta1
+          kind: IBMCloudMachineProviderSpec
+          region: eu-de
+          zone: eu-de-1
+          vpc: mycluster-x7k2p-vpc
+          resourceGroup: mycluster-x7k2p
+          image: mycluster-x7k2p-rhcos
+          profile: bx2-4x16
+          primaryNetworkInterface:
+            subnet: mycluster-x7k2p-subnet-compute-eu-de-1
+            securityGroups:
+            - mycluster-x7k2p-sg-cluster-wide
+            - mycluster-x7k2p-sg-openshift-net
+          credentialsSecret:
+            name: ibmcloud-credentials
+          userDataSecret:
+            name: worker-user-data
+          dedicatedHostGroup: edge-hosts
+          loadBalancerPoolMembers:
+          - loadBalancer: apps
+            pool: https
+            port: 443
+            weight: 50
