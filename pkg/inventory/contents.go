@@ -1,0 +1,111 @@
+package inventory
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// listLag is how long a list is forgiven for not showing one of our writes.
+const listLag = 10 * time.Second
+
+// contents is the servers of a view, with the rules for merging what listings
+// and single calls say about them.
+type contents struct {
+	entries map[string]entry
+	names   map[string]string
+	// round counts the listings that have begun.
+	round int
+}
+
+type entry struct {
+	server cloud.Server
+	// removed keeps a listing that is under way from bringing the server back.
+	removed bool
+	// round is the one in which a single call last spoke of the server.
+	round int
+	// writtenAt is when we last changed the server.
+	writtenAt time.Time
+}
+
+func newContents() contents {
+	return contents{entries: map[string]entry{}, names: map[string]string{}}
+}
+
+func (c *contents) withID(id string) []cloud.Server {
+	if e, ok := c.entries[id]; ok && !e.removed {
+		return []cloud.Server{e.server}
+	}
+	return nil
+}
+
+func (c *contents) withName(name string) []cloud.Server {
+	if found := c.withID(c.names[name]); len(found) > 0 && found[0].Name == name {
+		return found
+	}
+	return nil
+}
+
+func (c *contents) all() []cloud.Server {
+	servers := make([]cloud.Server, 0, len(c.entries))
+	for _, e := range c.entries {
+		if !e.removed {
+			servers = append(servers, e.server)
+		}
+	}
+	return servers
+}
+
+// put stores the reply to a single call; writtenAt is zero for a read.
+func (c *contents) put(server cloud.Server, writtenAt time.Time) {
+	c.entries[server.ID] = entry{server: server, round: c.round, writtenAt: writtenAt}
+	c.names[server.Name] = server.ID
+}
+
+func (c *contents) remove(id string) {
+	c.entries[id] = entry{removed: true, round: c.round}
+}
+
+// merged returns the contents after the complete listing of the present round.
+func (c *contents) merged(listed []cloud.Server, startedAt time.Time) contents {
+	next := contents{entries: make(map[string]entry, len(listed)), names: make(map[string]string, len(listed)), round: c.round}
+	for _, server := range listed {
+		next.entries[server.ID] = entry{server: server}
+		next.names[server.Name] = server.ID
+	}
+	for id, known := range c.entries {
+		seen, wasListed := next.entries[id]
+		if known.round == c.round || (startedAt.Sub(known.writtenAt) < listLag && lags(known.server, seen.server, wasListed)) {
+			next.entries[id] = known
+			if !known.removed {
+				next.names[known.server.Name] = id
+			}
+		}
+	}
+	return next
+}
+
+// lags reports whether a listing looks older than our write.
+func lags(written, listed cloud.Server, wasListed bool) bool {
+	switch written.State {
+	case cloud.Deleting:
+		return wasListed && listed.State != cloud.Deleting
+	case cloud.Stopping:
+		return wasListed && listed.State == cloud.Running
+	default:
+		return !wasListed
+	}
+}
+
+// of returns the server that concerns a Machine: by id, or else by name.
+func (c *contents) of(name, id string) []cloud.Server {
+	if found := c.withID(id); found != nil {
+		return found
+	}
+	return c.withName(name)
+}
+
+func differ(a, b []cloud.Server) bool {
+	return !reflect.DeepEqual(a, b)
+}

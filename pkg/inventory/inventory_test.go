@@ -1,0 +1,230 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// stubCloud answers a list with the servers as they were when it was asked.
+type stubCloud struct {
+	Cloud // The calls that these tests never make.
+
+	mu                   sync.Mutex
+	servers              []cloud.Server
+	listTakes            time.Duration
+	listErr              error
+	rate                 float64
+	pages, reads, probes int
+	woken                []string
+}
+
+func (c *stubCloud) with(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+}
+
+func (c *stubCloud) Servers(ctx context.Context, _ cloud.Location) ([]cloud.Server, int, error) {
+	c.mu.Lock()
+	servers, takes, err := slices.Clone(c.servers), c.listTakes, c.listErr
+	pages := len(servers)/100 + 1
+	c.pages += pages
+	c.mu.Unlock()
+	select {
+	case <-time.After(takes):
+		return servers, pages, err
+	case <-ctx.Done():
+		return nil, 0, ctx.Err()
+	}
+}
+
+func (c *stubCloud) Server(_ context.Context, _ cloud.Kind, id string) (cloud.Server, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reads++
+	if i := slices.IndexFunc(c.servers, func(s cloud.Server) bool { return s.ID == id }); i >= 0 {
+		return c.servers[i], nil
+	}
+	return cloud.Server{}, cloud.Errorf(cloud.NotFound, cloud.ReasonNotFound, "not found")
+}
+
+func (c *stubCloud) CheckVPC(context.Context, string) error {
+	c.with(func() { c.probes++ })
+	return nil
+}
+
+// Writes are accepted, and show in no list unless the test says so.
+func (c *stubCloud) CreateServer(_ context.Context, request cloud.LaunchRequest) (cloud.Server, error) {
+	return server(request.Name, cloud.Pending), nil
+}
+func (c *stubCloud) DeleteServer(context.Context, cloud.Kind, string) error { return nil }
+func (c *stubCloud) Rate() float64                                          { return c.rate }
+
+func server(name string, state cloud.State) cloud.Server {
+	return cloud.Server{ID: name, Name: name, State: state}
+}
+
+type fixture struct {
+	*stubCloud
+	t        *testing.T
+	registry *Registry
+	view     *View
+}
+
+func inBubble(t *testing.T, servers []cloud.Server, test func(*testing.T, *fixture)) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &stubCloud{servers: servers, rate: 20}
+		wake := func(m types.NamespacedName) { c.with(func() { c.woken = append(c.woken, m.Name) }) }
+		test(t, &fixture{stubCloud: c, t: t, registry: NewRegistry(t.Context(), clock.RealClock{}, wake)})
+	})
+}
+
+func (f *fixture) watch(names ...string) {
+	for _, name := range names {
+		f.view = f.registry.Watch(types.NamespacedName{Name: name}, name, f.stubCloud, cloud.Location{})
+	}
+	synctest.Wait()
+}
+
+// during lets time pass, and returns the calls made and the Machines woken.
+func (f *fixture) during(d time.Duration) (calls int, woken []string) {
+	f.with(func() { f.pages, f.reads, f.woken = 0, 0, nil })
+	time.Sleep(d)
+	synctest.Wait()
+	f.with(func() { calls, woken = f.pages+f.reads, f.woken })
+	return calls, woken
+}
+
+func (f *fixture) expectState(id string, want cloud.State) {
+	f.t.Helper()
+	found, err := f.view.ByID(f.t.Context(), id)
+	var got cloud.State
+	if len(found) > 0 {
+		got = found[0].State
+	}
+	if err != nil || got != want {
+		f.t.Errorf("%s is %q (error %v), want %q", id, got, err, want)
+	}
+}
+
+func TestPollingFollowsTheWatchedServers(t *testing.T) {
+	servers := []cloud.Server{server("a", cloud.Starting), server("b", cloud.Running), server("foreign", cloud.Starting)}
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.watch("a", "b")
+		if calls, woken := f.during(10 * time.Second); calls != 5 || len(woken) != 0 {
+			t.Errorf("in motion: %d calls, woke %v", calls, woken)
+		}
+		f.with(func() { f.servers[0].State = cloud.Running })
+		if _, woken := f.during(2 * time.Second); !slices.Equal(woken, []string{"a"}) {
+			t.Errorf("woke %v for a's change", woken)
+		}
+		if calls, _ := f.during(10 * time.Minute); calls != 10 {
+			t.Errorf("idle: %d calls in ten minutes", calls)
+		}
+		f.with(func() { f.servers = f.servers[:1] })
+		if _, woken := f.during(time.Minute); !slices.Equal(woken, []string{"b"}) {
+			t.Errorf("woke %v for b's disappearance", woken)
+		}
+
+		f.registry.Forget(types.NamespacedName{Name: "a"})
+		f.registry.Forget(types.NamespacedName{Name: "b"})
+		if calls, _ := f.during(time.Hour); calls != 0 {
+			t.Errorf("%d calls with no Machines", calls)
+		}
+	})
+}
+
+func TestAListingNeverUndoesAWriteThatItCouldNotSee(t *testing.T) {
+	inBubble(t, []cloud.Server{server("old", cloud.Running)}, func(t *testing.T, f *fixture) {
+		f.watch("old", "new")
+		f.with(func() { f.listTakes = 20 * time.Second })
+		f.during(61 * time.Second)
+		if _, err := f.view.Create(t.Context(), cloud.LaunchRequest{Name: "new"}); err != nil {
+			t.Fatal(err)
+		}
+		if err := f.view.Delete(t.Context(), server("old", cloud.Running)); err != nil {
+			t.Fatal(err)
+		}
+		f.during(20 * time.Second)
+		f.expectState("new", cloud.Pending)
+		f.expectState("old", cloud.Deleting)
+
+		// One that began well after the writes is believed.
+		f.during(22 * time.Second)
+		f.expectState("new", "")
+		f.expectState("old", cloud.Running)
+	})
+}
+
+func TestOnlyACompleteListingReplacesTheView(t *testing.T) {
+	inBubble(t, []cloud.Server{server("a", cloud.Running)}, func(t *testing.T, f *fixture) {
+		outage := cloud.Errorf(cloud.Retry, cloud.ReasonUnavailable, "down")
+		f.listErr = outage
+		f.watch("a")
+		if _, err := f.view.ByName(t.Context(), "a"); !cloud.Is(err, cloud.Retry) {
+			t.Errorf("before any listing, got %v", err)
+		}
+		f.with(func() { f.listErr = nil })
+		if _, woken := f.during(2 * time.Second); len(woken) != 1 {
+			t.Errorf("woke %v on recovery", woken)
+		}
+
+		f.with(func() { f.listErr, f.servers = outage, nil })
+		if calls, woken := f.during(10 * time.Minute); calls > 25 || len(woken) > 0 || f.registry.Age() != 10*time.Minute {
+			t.Errorf("in an outage: %d calls, woke %v, age %v", calls, woken, f.registry.Age())
+		}
+		f.expectState("a", cloud.Running)
+	})
+}
+
+func TestACrowdedVPCStaysCheap(t *testing.T) {
+	var servers []cloud.Server
+	var names []string
+	for i := range 3000 {
+		names = append(names, fmt.Sprint("s", i))
+		servers = append(servers, server(names[i], cloud.Starting))
+	}
+	t.Run("a few Machines are read one by one", func(t *testing.T) {
+		inBubble(t, servers, func(t *testing.T, f *fixture) {
+			f.watch(names[:2]...)
+			f.during(20 * time.Second) // The first listing is paid for with a long pause.
+			if calls, _ := f.during(time.Minute); calls != 60 {
+				t.Errorf("%d calls for 30 polls of two servers", calls)
+			}
+		})
+	})
+	t.Run("many take a quarter of the rate at most", func(t *testing.T) {
+		inBubble(t, servers, func(t *testing.T, f *fixture) {
+			f.rate = 4
+			f.watch(names[:100]...)
+			if calls, _ := f.during(100 * time.Second); calls == 0 || calls > 100 {
+				t.Errorf("%d calls in 100 s at 4 a second", calls)
+			}
+		})
+	})
+}
+
+func TestAReadOfTheVPCIsReusedOnlyAsLongAsAsked(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, f *fixture) {
+		f.watch("a")
+		for i, step := range []struct {
+			after, maxAge time.Duration
+			probes        int
+		}{{0, time.Minute, 1}, {59 * time.Second, time.Minute, 1}, {time.Second, time.Minute, 2}, {0, 0, 3}} {
+			f.during(step.after)
+			if readable, err := f.view.VPCReadable(t.Context(), step.maxAge); !readable || err != nil || f.probes != step.probes {
+				t.Errorf("step %d: %v, %v after %d probes, want %d", i, readable, err, f.probes, step.probes)
+			}
+		}
+	})
+}

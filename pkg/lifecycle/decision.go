@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// Step is an effect beyond writing to the Machine.
+type Step string
+
+// The steps. The zero value means that storing the decision is all there is to do.
+const (
+	Launch     Step = "Launch"
+	PowerOff   Step = "PowerOff"
+	PowerOn    Step = "PowerOn"
+	Delete     Step = "Delete"
+	RemoveNode Step = "RemoveNode"
+	// Fail puts the Machine in the Failed phase, which is final.
+	Fail Step = "Fail"
+	// Release lets a deleted Machine go.
+	Release Step = "Release"
+)
+
+// Decision is what to do next about a Machine. The caller stores Machine and
+// Status under optimistic lock, and only if that succeeds emits the events and
+// takes the step.
+type Decision struct {
+	// Need, if set, is a fact to gather before asking again. Nothing else is set then.
+	Need Need
+
+	// Machine and Status are copies, edited to what should be stored.
+	Machine *machinev1.Machine
+	Status  *v1.IBMCloudMachineProviderStatus
+	Events  []Event
+
+	Step    Step
+	Reason  Reason
+	Message string
+
+	// Server is the Machine's own server, if it has one.
+	Server *cloud.Server
+	// Leaving is set when the server must be taken out of its load balancers.
+	Leaving bool
+	// Profile is the one to launch, and Node the one to remove.
+	Profile string
+	Node    Node
+
+	// WakeAt is when the decision changes by the passing of time alone.
+	WakeAt time.Time
+	// Err is the failure that holds the Machine up. The caller backs off.
+	Err *cloud.Error
+
+	// earlierNote is the unsettled launch that a new note overwrites.
+	earlierNote *v1.LaunchNote
+}
+
+// Event is a Kubernetes event on the Machine.
+type Event struct {
+	Warning bool
+	Reason  Reason
+	Message string
+}
+
+// ChangesStatus reports whether the decision edits the status subresource.
+func (d *Decision) ChangesStatus(f *Facts) bool {
+	was, is := &f.Machine.Status, &d.Machine.Status
+	return !slices.Equal(was.Addresses, is.Addresses) ||
+		!was.LastUpdated.Equal(is.LastUpdated) ||
+		!ptr.Equal(was.NodeRef, is.NodeRef) ||
+		!equality.Semantic.DeepEqual(f.Status, d.Status)
+}
+
+// ChangesObject reports whether the decision edits the metadata or the spec.
+func (d *Decision) ChangesObject(f *Facts) bool {
+	was, is := f.Machine, d.Machine
+	return !ptr.Equal(was.Spec.ProviderID, is.Spec.ProviderID) ||
+		!maps.Equal(was.Labels, is.Labels) ||
+		!maps.Equal(was.Annotations, is.Annotations) ||
+		!maps.Equal(was.Spec.Labels, is.Spec.Labels)
+}

@@ -1,0 +1,163 @@
+package lifecycle
+
+import (
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// Need names a fact that a decision lacks.
+type Need string
+
+// The facts that can be asked for. All but the first three are live reads, and
+// are asked for only once the Machine itself is live.
+const (
+	NeedServer       Need = "Server"
+	NeedNamesakes    Need = "Namesakes"
+	NeedHealthChecks Need = "HealthChecks"
+
+	NeedLiveMachine   Need = "LiveMachine"
+	NeedLiveServer    Need = "LiveServer"
+	NeedLiveNamesakes Need = "LiveNamesakes"
+	NeedRivals        Need = "Rivals"
+	NeedUserData      Need = "UserData"
+	NeedPlan          Need = "Plan"
+	NeedNamedNode     Need = "NamedNode"
+	NeedNodes         Need = "Nodes"
+	NeedCSR           Need = "CSR"
+)
+
+// Fact is the result of a read, or the lack of one.
+type Fact[T any] struct {
+	Known bool
+	Value T
+	Err   *cloud.Error
+}
+
+// Learn returns the result of a read as a fact.
+func Learn[T any](value T, err error) Fact[T] {
+	return Fact[T]{Known: true, Value: value, Err: cloud.AsError(err)}
+}
+
+// Facts is what is known about one Machine.
+type Facts struct {
+	Machine *machinev1.Machine
+	// Live is set when Machine came from the API server, not from a cache.
+	Live         bool
+	Spec         *v1.IBMCloudMachineProviderSpec
+	SpecProblems v1.Problems
+	Status       *v1.IBMCloudMachineProviderStatus
+
+	// Server is the search for the recorded id, Namesakes for the Machine's name.
+	Server    Fact[Search]
+	Namesakes Fact[Search]
+	// Rivals are the claims of the other Machines.
+	Rivals   Fact[[]Claim]
+	UserData Fact[UserData]
+	Plan     Fact[Plan]
+	// NamedNode holds the Node with the Machine's name, if there is one. Nodes
+	// holds all of them, which costs far more to read.
+	NamedNode Fact[[]Node]
+	Nodes     Fact[[]Node]
+	// CSR is the newest kubelet CSR for the Machine's name, or nil. Its error
+	// has the reason PermissionDenied if CSRs may not be listed.
+	CSR          Fact[*CSR]
+	HealthChecks Fact[[]HealthCheck]
+}
+
+// NewFacts returns what a Machine says about itself.
+func NewFacts(machine *machinev1.Machine, live bool) Facts {
+	spec, problems := v1.DecodeSpec(machine.Spec.ProviderSpec.Value)
+	// A damaged status still yields what can be read. The provider ID and the
+	// replacement annotation, which guard what is irreversible, are not in it.
+	status, _ := v1.ProviderStatusFromRawExtension(machine.Status.ProviderStatus)
+	return Facts{Machine: machine, Live: live, Spec: spec, SpecProblems: problems, Status: status}
+}
+
+// RecordedID returns the id of the instance that the Machine records, or "".
+func (f *Facts) RecordedID() string {
+	return recordedID(f.Machine, f.Status)
+}
+
+// RecordedLocation returns where the recorded instance or the noted launch is.
+// It is unknown for a Machine that this provider has not seen before.
+func (f *Facts) RecordedLocation() (cloud.Location, bool) {
+	id := f.RecordedID()
+	describesInstance := id != "" && id == ptr.Deref(f.Status.InstanceID, "")
+	stored := f.Status.Location
+	if stored == nil || (!describesInstance && f.Status.Launch == nil) {
+		return cloud.Location{}, false
+	}
+	location := cloud.Location{
+		Account:         stored.Account,
+		Region:          stored.Region,
+		VPCID:           stored.VPCID,
+		ResourceGroupID: stored.ResourceGroupID,
+		Kind:            cloud.Virtual,
+	}
+	if stored.BareMetal {
+		location.Kind = cloud.BareMetal
+	}
+	return location, true
+}
+
+// Search is the result of looking for servers.
+type Search struct {
+	Found []cloud.Server
+	// Location is where the Machine's server belongs.
+	Location cloud.Location
+	// Live is set when the cloud itself was asked, beginning at StartedAt.
+	Live      bool
+	StartedAt time.Time
+	// Account and VPCReadable say what finding nothing is worth, since the cloud
+	// also hides what a caller may not see. A live search that is empty has them.
+	Account     string
+	VPCReadable bool
+}
+
+// Claim is a Machine's record of an instance.
+type Claim struct {
+	Machine    string
+	InstanceID string
+	CreatedAt  time.Time
+}
+
+// ClaimOf returns the claim of a Machine. Its id is empty if it has none.
+func ClaimOf(machine *machinev1.Machine) Claim {
+	status, _ := v1.ProviderStatusFromRawExtension(machine.Status.ProviderStatus)
+	return Claim{Machine: machine.Name, InstanceID: recordedID(machine, status), CreatedAt: machine.CreationTimestamp.Time}
+}
+
+// Plan is a spec that the cloud is expected to accept.
+type Plan struct {
+	Location cloud.Location
+	// Scarce are the profiles that lately had no capacity in the spec's zone.
+	Scarce []string
+}
+
+// Node is the little that decisions need of a Node.
+type Node struct {
+	Name       string
+	UID        types.UID
+	ProviderID string
+	Addresses  []string
+}
+
+// CSR is a kubelet's request for its first certificate.
+type CSR struct {
+	Name      string
+	CreatedAt time.Time
+	Approved  bool
+}
+
+// HealthCheck is a MachineHealthCheck that would delete the Machine for lack
+// of a Node.
+type HealthCheck struct {
+	Name           string
+	StartupTimeout time.Duration
+}

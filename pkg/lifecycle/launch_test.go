@@ -1,0 +1,152 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+func TestALaunchPublishesTheInstance(t *testing.T) {
+	s := newMachine(t)
+	s.launch(instanceID)
+	if diff := cmp.Diff([]Need{NeedNamesakes, NeedLiveMachine, NeedPlan}, s.asked); diff != "" {
+		t.Error(diff)
+	}
+	want := []corev1.NodeAddress{{Type: corev1.NodeInternalDNS, Address: name}, {Type: corev1.NodeInternalIP, Address: "10.0.0.4"}}
+	if *s.machine.Spec.ProviderID != provider || !slices.Equal(s.machine.Status.Addresses, want) || s.status.Launch != nil {
+		t.Errorf("stored %v, %v and the note %v", *s.machine.Spec.ProviderID, s.machine.Status.Addresses, s.status.Launch)
+	}
+}
+
+func TestALateLaunchWarnsOfTheApprovalWindow(t *testing.T) {
+	s := newMachine(t)
+	s.pass(2*time.Hour + time.Second)
+	if events := s.launch(instanceID).Events; !slices.ContainsFunc(events, func(e Event) bool { return e.Reason == ReasonApprovalWindowClosed }) {
+		t.Errorf("events: %v", events)
+	}
+}
+
+func TestALaunchWithNoReply(t *testing.T) {
+	unanswered := func(t *testing.T) *scene {
+		s := newMachine(t)
+		s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+		s.cached = &[]cloud.Server{}
+		return s
+	}
+	quota := cloud.Errorf(cloud.Blocked, cloud.ReasonQuota, "quota")
+
+	t.Run("is found by name", func(t *testing.T) {
+		s := unanswered(t)
+		s.servers = []cloud.Server{s.server(instanceID, cloud.Starting)}
+		s.expect("", ReasonInstanceStarting)
+	})
+	t.Run("holds up deletion for two minutes", func(t *testing.T) {
+		s := unanswered(t)
+		s.deleteMachine()
+		s.pass(2*time.Minute - time.Second)
+		s.expect("", ReasonLaunchUnconfirmed)
+		s.pass(time.Second)
+		s.expect(Release, ReasonReleased)
+	})
+	t.Run("is not cleared by the refusal of the next", func(t *testing.T) {
+		s := unanswered(t)
+		first := s.status.Launch
+		s.pass(time.Second)
+		s.conclude(s.expect(Launch, ReasonLaunching), nil, quota)
+		if diff := cmp.Diff(first, s.status.Launch); diff != "" {
+			t.Error(diff)
+		}
+	})
+	t.Run("holds up a launch elsewhere", func(t *testing.T) {
+		s := unanswered(t)
+		s.location.Region = "us-east"
+		s.expect("", ReasonLaunchUnconfirmed)
+	})
+	t.Run("differs from a refusal, which leaves no note", func(t *testing.T) {
+		s := newMachine(t)
+		s.conclude(s.expect(Launch, ReasonLaunching), nil, quota)
+		s.deleteMachine()
+		s.expect(Release, ReasonReleased)
+	})
+}
+
+func TestAMachineFailsOnlyAfterALiveSearchByName(t *testing.T) {
+	invalid := cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "image: no such image")
+	for title, refuse := range map[string]func(*scene){
+		"a spec that does not resolve": func(s *scene) { s.failing[NeedPlan] = invalid },
+		"a create that is refused":     func(s *scene) { s.conclude(s.expect(Launch, ReasonLaunching), nil, invalid) },
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := newMachine(t)
+			refuse(s)
+			if decision := s.decide(); decision.Step != Fail || decision.Message != invalid.Message {
+				t.Errorf("decided %q: %s", decision.Step, decision.Message)
+			}
+			s.cached, s.servers = &[]cloud.Server{}, []cloud.Server{s.server(instanceID, cloud.Running)}
+			s.expect("", ReasonWaitingForNode)
+		})
+	}
+}
+
+// failWith fails the scene's instance and sees its retirement through.
+func (s *scene) failWith(code string) {
+	s.t.Helper()
+	s.servers[0].State, s.servers[0].Reasons = cloud.Failed, []cloud.StateReason{{Code: code, Message: "sorry"}}
+	s.expect("", ReasonInstanceRetiring)
+	s.expect("", ReasonAwaitingNodeLink)
+	s.pass(30 * time.Second)
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+}
+
+func TestFallbackProfilesAreTriedInOrderAndSpendNoAttempt(t *testing.T) {
+	s := newMachine(t)
+	s.spec.FallbackProfiles = []string{"scarce", "plentiful"}
+	s.scarce = []string{"scarce"}
+	for _, want := range []string{"bx2-4x16", "plentiful", "scarce"} {
+		s.launch("02b7_" + want)
+		if got := s.machine.Labels[InstanceTypeLabel]; got != want {
+			t.Fatalf("launched %s, want %s", got, want)
+		}
+		s.failWith("cannot_start_capacity")
+	}
+	if message := s.expect(Fail, ReasonNoCapacity).Message; !strings.Contains(message, "cannot_start_capacity: sorry") {
+		t.Errorf("the message lacks the cloud's reason: %s", message)
+	}
+	if s.facts().attemptSpent() {
+		t.Error("the replacement attempt is spent")
+	}
+}
+
+func TestAnyOtherFailureEndsWithTheCloudsReason(t *testing.T) {
+	s := newMachine(t)
+	s.spec.FallbackProfiles = []string{"other"}
+	s.launch(instanceID)
+	s.failWith("cannot_start_storage")
+	s.expect(Fail, ReasonInstanceFailed)
+}
+
+func TestAFailedInstanceThatMayMatterIsKept(t *testing.T) {
+	for want, change := range map[Reason]func(*scene){
+		ReasonNodeJoined:      (*scene).linkNode,
+		ReasonControlPlane:    func(s *scene) { s.userData.ControlPlane = true },
+		ReasonNodeNotLinked:   func(s *scene) { s.nodes = []Node{{Name: name}} },
+		ReasonJoinDeadlineOff: func(s *scene) { s.machine.Annotations[v1.JoinDeadlineAnnotation] = "off" },
+	} {
+		s := booted(t)
+		s.servers[0].State = cloud.Failed
+		change(s)
+		s.expect("", want)
+		if s.status.Condition(v1.InstanceFailed).Status != corev1.ConditionTrue {
+			t.Errorf("%s: the failure is not shown", want)
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+const (
+	// ApprovalWindow is how long after a Machine's creation the cluster approves
+	// its kubelet's CSR without a person.
+	ApprovalWindow = 2 * time.Hour
+	// LaunchTimeout bounds a create call, counted from its note. It is well
+	// inside launchSettles, which relies on it.
+	LaunchTimeout = time.Minute
+
+	// launchSettles is how long a create call with no reply may still take effect.
+	launchSettles = 2 * time.Minute
+	// successorNeeds is how much of the approval window a replacement requires.
+	successorNeeds = 15 * time.Minute
+	// adoptedAge is how much older than its Machine an instance must be to count
+	// as adopted. The margin covers the cloud's clock.
+	adoptedAge = 5 * time.Minute
+	// linkSettles is how long a Node link that is under way may take.
+	linkSettles = 30 * time.Second
+	// slowDeletion is when a deletion deserves a warning.
+	slowDeletion = 10 * time.Minute
+	// repeatAfter spaces out calls that the cloud accepted to no visible effect.
+	repeatAfter = 15 * time.Second
+	// motionPatience is how long a deleted Machine waits for its instance to
+	// come to rest before the delete is tried anyway.
+	motionPatience = 2 * time.Minute
+	// lookAgainAfter paces the waits that the inventory cannot see the end of.
+	lookAgainAfter = 5 * time.Second
+)
+
+// Policy holds the settings that decisions depend on.
+type Policy struct {
+	// JoinDeadline is how long an instance may run without a Node before it
+	// counts as stuck. Zero means for ever.
+	JoinDeadline          time.Duration
+	BareMetalJoinDeadline time.Duration
+}
+
+// DefaultPolicy returns the policy of a controller that is given no flags.
+func DefaultPolicy() Policy {
+	return Policy{JoinDeadline: 15 * time.Minute, BareMetalJoinDeadline: time.Hour}
+}
+
+// Deadline returns the join deadline for a Machine with these annotations.
+// Zero means off, which is also the safe reading of a value that is an error.
+func (p Policy) Deadline(annotations map[string]string, kind cloud.Kind) (time.Duration, error) {
+	value, overridden := annotations[v1.JoinDeadlineAnnotation]
+	switch {
+	case !overridden && kind == cloud.BareMetal:
+		return p.BareMetalJoinDeadline, nil
+	case !overridden:
+		return p.JoinDeadline, nil
+	}
+	text := strings.ToLower(strings.TrimSpace(value))
+	if text == "off" {
+		return 0, nil
+	}
+	deadline, err := time.ParseDuration(text)
+	if err != nil || deadline <= 0 {
+		return 0, fmt.Errorf(`annotation %s is %.40q: give a positive duration such as "20m", or "off"`, v1.JoinDeadlineAnnotation, value)
+	}
+	return deadline, nil
+}

@@ -1,0 +1,70 @@
+package lifecycle
+
+// Reason names why a decision was taken. It appears in conditions, events, logs
+// and metric labels. A failed call's reason is its cloud.Reason.
+type Reason string
+
+// The reasons of the NodeJoined condition.
+const (
+	ReasonNodeJoined           Reason = "NodeJoined"
+	ReasonInstanceStarting     Reason = "InstanceStarting"
+	ReasonInstanceNotRunning   Reason = "InstanceNotRunning"
+	ReasonWaitingForNode       Reason = "WaitingForNode"
+	ReasonControlPlane         Reason = "ControlPlane"
+	ReasonInstanceAdopted      Reason = "InstanceAdopted"
+	ReasonJoinDeadlineOff      Reason = "JoinDeadlineOff"
+	ReasonJoinDeadlineInvalid  Reason = "JoinDeadlineInvalid"
+	ReasonNoConfigServer       Reason = "NoConfigServer"
+	ReasonNodeNotLinked        Reason = "NodeNotLinked"
+	ReasonCSRPending           Reason = "CSRPending"
+	ReasonEvidenceUnavailable  Reason = "EvidenceUnavailable"
+	ReasonReplacementExhausted Reason = "ReplacementExhausted"
+	ReasonApprovalWindowClosed Reason = "ApprovalWindowClosed"
+	ReasonInstanceKept         Reason = "InstanceKept"
+	ReasonInstanceRetiring     Reason = "InstanceRetiring"
+)
+
+// The reasons of the Waiting condition.
+const (
+	ReasonAccountMismatch      Reason = "AccountMismatch"
+	ReasonVPCUnreadable        Reason = "VPCUnreadable"
+	ReasonProviderIDInvalid    Reason = "ProviderIDInvalid"
+	ReasonNamesakeDeleting     Reason = "NamesakeDeleting"
+	ReasonLaunchUnconfirmed    Reason = "LaunchUnconfirmed"
+	ReasonLaunchRefused        Reason = "LaunchRefused"
+	ReasonAwaitingNodeLink     Reason = "AwaitingNodeLink"
+	ReasonLeavingLoadBalancers Reason = "LeavingLoadBalancers"
+	ReasonInstanceBusy         Reason = "InstanceBusy"
+	ReasonPoweringOff          Reason = "PoweringOff"
+	ReasonInstanceDeleting     Reason = "InstanceDeleting"
+	ReasonDeletionSlow         Reason = "DeletionSlow"
+	ReasonDeletionFailed       Reason = "DeletionFailed"
+)
+
+// The reasons for which a Machine fails.
+const (
+	ReasonInvalidConfiguration Reason = "InvalidConfiguration"
+	ReasonNameConflict         Reason = "NameConflict"
+	ReasonInstanceMissing      Reason = "InstanceMissing"
+	ReasonOwnedByAnother       Reason = "OwnedByAnotherMachine"
+	ReasonNoCapacity           Reason = "NoCapacity"
+	ReasonInstanceFailed       Reason = "InstanceFailed"
+	ReasonCannotRejoin         Reason = "CannotRejoin"
+	ReasonAlreadyFailed        Reason = "AlreadyFailed"
+)
+
+// The reasons of steps and warnings.
+const (
+	ReasonLaunching         Reason = "Launching"
+	ReasonCreated           Reason = "Created"
+	ReasonAdopted           Reason = "Adopted"
+	ReasonInstanceStuck     Reason = "InstanceStuck"
+	ReasonInstanceGivenBack Reason = "InstanceGivenBack"
+	ReasonPoweringOn        Reason = "PoweringOn"
+	ReasonDeletingInstance  Reason = "DeletingInstance"
+	ReasonRemovingNode      Reason = "RemovingNode"
+	ReasonInstanceRetired   Reason = "InstanceRetired"
+	ReasonReleased          Reason = "Released"
+	ReasonSpecNotUnderstood Reason = "SpecNotUnderstood"
+	ReasonHealthCheckFirst  Reason = "HealthCheckActsFirst"
+)

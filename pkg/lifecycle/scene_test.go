@@ -1,0 +1,226 @@
+package lifecycle
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+const (
+	name       = "demo-worker-abcde"
+	instanceID = "02b7_first"
+	provider   = "ibm://acct///demo/" + instanceID
+)
+
+// scene is a Machine and the truth around it. It answers a decision's needs as
+// the observer would, and remembers which were asked.
+type scene struct {
+	t   *testing.T
+	now time.Time
+
+	machine  *machinev1.Machine
+	spec     *v1.IBMCloudMachineProviderSpec
+	status   *v1.IBMCloudMachineProviderStatus
+	location cloud.Location
+
+	servers []cloud.Server
+	// cached is what the inventory shows, if that is not the truth.
+	cached      *[]cloud.Server
+	account     string
+	vpcReadable bool
+	rivals      []Claim
+	userData    UserData
+	scarce      []string
+	nodes       []Node
+	csr         *CSR
+	checks      []HealthCheck
+	failing     map[Need]*cloud.Error
+
+	asked []Need
+}
+
+// newMachine is a worker that has just been made.
+func newMachine(t *testing.T) *scene {
+	born := time.Date(2026, 3, 4, 9, 0, 0, 0, time.UTC)
+	return &scene{
+		t:   t,
+		now: born,
+		machine: &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{
+			Name:              name,
+			CreationTimestamp: metav1.NewTime(born),
+			Labels:            map[string]string{machinev1.MachineClusterIDLabel: "demo"},
+			Annotations:       map[string]string{},
+		}},
+		spec:        &v1.IBMCloudMachineProviderSpec{Profile: "bx2-4x16"},
+		status:      &v1.IBMCloudMachineProviderStatus{},
+		location:    cloud.Location{Account: "acct", Region: "eu-de", VPCID: "vpc", ResourceGroupID: "group", Kind: cloud.Virtual},
+		account:     "acct",
+		vpcReadable: true,
+		userData:    UserData{Remote: true},
+		failing:     map[Need]*cloud.Error{},
+	}
+}
+
+// booted is a worker whose instance has just been seen running.
+func booted(t *testing.T) *scene {
+	s := newMachine(t)
+	s.launch(instanceID)
+	s.servers[0].State = cloud.Running
+	s.expect("", ReasonWaitingForNode)
+	return s
+}
+
+// stuck is a worker that meets every rule for a replacement.
+func stuck(t *testing.T) *scene {
+	s := booted(t)
+	s.pass(15 * time.Minute)
+	return s
+}
+
+// withdrawn is a stuck worker whose instance is due to be deleted.
+func withdrawn(t *testing.T) *scene {
+	s := stuck(t)
+	s.expect("", ReasonInstanceStuck)
+	s.expect("", ReasonInstanceRetiring)
+	s.expect("", ReasonAwaitingNodeLink)
+	s.pass(30 * time.Second)
+	return s
+}
+
+func (s *scene) pass(d time.Duration) { s.now = s.now.Add(d) }
+
+func (s *scene) server(id string, state cloud.State) cloud.Server {
+	return cloud.Server{
+		ID: id, Name: name, Location: s.location, Zone: "eu-de-1", Profile: s.spec.Profile,
+		State: state, Addresses: []string{"10.0.0.4"}, CreatedAt: s.now,
+	}
+}
+
+func (s *scene) launch(id string) Decision {
+	s.t.Helper()
+	decision := s.expect(Launch, ReasonLaunching)
+	server := s.server(id, cloud.Pending)
+	server.Profile = decision.Profile
+	s.servers = append(s.servers, server)
+	return s.conclude(decision, &server, nil)
+}
+
+func (s *scene) deleteMachine() { s.machine.DeletionTimestamp = new(metav1.NewTime(s.now)) }
+
+func (s *scene) linkNode() { s.machine.Status.NodeRef = &corev1.ObjectReference{Name: name} }
+
+func (s *scene) setCondition(t v1.IBMCloudMachineProviderConditionType, reason string) {
+	s.status.SetCondition(v1.IBMCloudMachineProviderCondition{Type: t, Status: corev1.ConditionTrue, Reason: reason}, metav1.NewTime(s.now))
+}
+
+func (s *scene) facts() *Facts {
+	return &Facts{Machine: s.machine, Spec: s.spec, Status: s.status}
+}
+
+func (s *scene) decide() Decision {
+	s.t.Helper()
+	f := s.facts()
+	s.asked = nil
+	for {
+		decision := Decide(f, DefaultPolicy(), s.now)
+		if decision.Need == "" {
+			return decision
+		}
+		s.gather(f, decision.Need)
+	}
+}
+
+func (s *scene) exists() Presence {
+	s.t.Helper()
+	f := s.facts()
+	s.asked = nil
+	for {
+		presence := Exists(f)
+		if presence.Need == "" {
+			return presence
+		}
+		s.gather(f, presence.Need)
+	}
+}
+
+// expect decides, checks the decision and stores it.
+func (s *scene) expect(step Step, reason Reason) Decision {
+	s.t.Helper()
+	decision := s.decide()
+	if decision.Step != step || decision.Reason != reason {
+		s.t.Fatalf("decided %q for %s (%s), want %q for %s", decision.Step, decision.Reason, decision.Message, step, reason)
+	}
+	s.machine, s.status = decision.Machine, decision.Status
+	return decision
+}
+
+func (s *scene) conclude(taken Decision, created *cloud.Server, err error) Decision {
+	decision := Conclude(s.facts(), taken, created, err, s.now)
+	s.machine, s.status = decision.Machine, decision.Status
+	return decision
+}
+
+func (s *scene) expectAsked(needs ...Need) {
+	s.t.Helper()
+	for _, need := range needs {
+		if !slices.Contains(s.asked, need) {
+			s.t.Errorf("decided from %v, without %s", s.asked, need)
+		}
+	}
+}
+
+func (s *scene) gather(f *Facts, need Need) {
+	s.t.Helper()
+	if slices.Contains(s.asked, need) {
+		s.t.Fatalf("asked for %s twice", need)
+	}
+	s.asked = append(s.asked, need)
+	var err error
+	if failure := s.failing[need]; failure != nil {
+		err = failure
+	}
+	switch need {
+	case NeedLiveMachine:
+		f.Live = true
+	case NeedServer, NeedLiveServer:
+		f.Server = Learn(s.search(need == NeedLiveServer, func(c cloud.Server) bool { return c.ID != f.RecordedID() }), err)
+	case NeedNamesakes, NeedLiveNamesakes:
+		f.Namesakes = Learn(s.search(need == NeedLiveNamesakes, func(c cloud.Server) bool { return c.Name != name }), err)
+	case NeedRivals:
+		f.Rivals = Learn(s.rivals, err)
+	case NeedUserData:
+		f.UserData = Learn(s.userData, err)
+	case NeedPlan:
+		f.Plan = Learn(Plan{Location: s.location, Scarce: s.scarce}, err)
+	case NeedNamedNode:
+		f.NamedNode = Learn(slices.DeleteFunc(slices.Clone(s.nodes), func(n Node) bool { return n.Name != name }), err)
+	case NeedNodes:
+		f.Nodes = Learn(s.nodes, err)
+	case NeedCSR:
+		f.CSR = Learn(s.csr, err)
+	case NeedHealthChecks:
+		f.HealthChecks = Learn(s.checks, err)
+	}
+}
+
+func (s *scene) search(live bool, other func(cloud.Server) bool) Search {
+	servers := s.servers
+	if !live && s.cached != nil {
+		servers = *s.cached
+	}
+	return Search{
+		Found:    slices.DeleteFunc(slices.Clone(servers), other),
+		Location: s.location, Live: live, StartedAt: s.now, Account: s.account, VPCReadable: s.vpcReadable,
+	}
+}
+
+func outage() *cloud.Error {
+	return &cloud.Error{Class: cloud.Retry, Reason: cloud.ReasonUnavailable, Message: "down", MayHaveApplied: true}
+}

@@ -1,0 +1,100 @@
+// Package queue is the machine controller's work queue, with two additions:
+// the provider can wake a Machine, and can hold one back after a failure.
+//
+// The hold is what makes a back-off real. Recording a failure on a Machine
+// causes a watch event, which an ordinary queue hands straight back.
+package queue
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+const (
+	firstBackOff = time.Second
+	// lastBackOff, with its jitter, leaves time to finish within a minute of a repair.
+	lastBackOff = 30 * time.Second
+	jitter      = 0.5
+	// longestHold also caps what the cloud may ask for with Retry-After.
+	longestHold = time.Minute
+)
+
+// Queue is a rate limited work queue of Machines.
+type Queue struct {
+	workqueue.TypedRateLimitingInterface[reconcile.Request]
+	clock clock.PassiveClock
+
+	mu    sync.Mutex
+	holds map[types.NamespacedName]hold
+}
+
+type hold struct {
+	until time.Time
+	next  time.Duration
+}
+
+// New returns a queue that reports the work queue metrics under name.
+func New(name string, clock clock.WithTicker) *Queue {
+	// This limiter sees the machine controller's own errors, mostly conflicts.
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, longestHold)
+	config := workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{Name: name, Clock: clock}
+	return &Queue{
+		TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueueWithConfig(limiter, config),
+		clock:                      clock,
+		holds:                      map[types.NamespacedName]hold{},
+	}
+}
+
+// Get returns the next Machine that is not held.
+func (q *Queue) Get() (reconcile.Request, bool) {
+	for {
+		request, shutdown := q.TypedRateLimitingInterface.Get()
+		q.mu.Lock()
+		left := q.holds[request.NamespacedName].until.Sub(q.clock.Now())
+		q.mu.Unlock()
+		if shutdown || left <= 0 {
+			return request, shutdown
+		}
+		q.AddAfter(request, left)
+		q.Done(request)
+	}
+}
+
+// Wake has a Machine reconciled now, held or not, because there is news for it.
+func (q *Queue) Wake(machine types.NamespacedName) {
+	q.mu.Lock()
+	if h, held := q.holds[machine]; held {
+		q.holds[machine] = hold{next: h.next}
+	}
+	q.mu.Unlock()
+	q.Add(reconcile.Request{NamespacedName: machine})
+}
+
+// WakeAt has a Machine reconciled no later than t. The queue keeps only the
+// earliest time, so every reconcile must ask again.
+func (q *Queue) WakeAt(machine types.NamespacedName, t time.Time) {
+	q.AddAfter(reconcile.Request{NamespacedName: machine}, t.Sub(q.clock.Now()))
+}
+
+// BackOff holds a Machine for twice as long as the last time, or for atLeast.
+func (q *Queue) BackOff(machine types.NamespacedName, atLeast time.Duration) {
+	q.mu.Lock()
+	base := max(q.holds[machine].next, firstBackOff)
+	delay := min(max(wait.Jitter(base, jitter), atLeast), longestHold)
+	q.holds[machine] = hold{until: q.clock.Now().Add(delay), next: min(2*base, lastBackOff)}
+	q.mu.Unlock()
+	q.AddAfter(reconcile.Request{NamespacedName: machine}, delay)
+}
+
+// Reset forgets a Machine's failures.
+func (q *Queue) Reset(machine types.NamespacedName) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.holds, machine)
+}
