@@ -2,7 +2,9 @@ package blueprint
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -53,7 +55,7 @@ func (q *inquiry) aside() *inquiry {
 func ask[T any](ctx context.Context, q *inquiry, key string, fetch func(context.Context) (T, error)) (value T, ok bool) {
 	got := q.resolver.cache.get(ctx, key, q.demand, func(ctx context.Context) (any, error) { return fetch(ctx) })
 	if got.err != nil {
-		q.err = lookupFailure(got.err)
+		q.fail(got.err)
 		return value, false
 	}
 	q.cached = q.cached || got.began < q.demand.asked
@@ -72,14 +74,19 @@ func askFor[T any](ctx context.Context, q *inquiry, key string, fetch func(conte
 	})
 }
 
-// lookupFailure keeps a refused lookup from passing for a verdict on the spec.
-func lookupFailure(err error) error {
+// fail keeps a refused lookup from passing for a verdict on the spec. The one
+// exception is a region that the catalog has shown to have no endpoint.
+func (q *inquiry) fail(err error) {
 	failure := *cloud.AsError(err)
+	if _, noHost := errors.AsType[*net.DNSError](err); noHost && failure.Class == cloud.Invalid {
+		q.Errorf("region", "%s", strings.TrimPrefix(failure.Message, "region: "))
+		return
+	}
 	if failure.Class != cloud.Retry {
 		failure.Class = cloud.Blocked
 	}
 	failure.MayHaveApplied = false
-	return &failure
+	q.err = &failure
 }
 
 func (q *inquiry) list(ctx context.Context, query cloud.Query) ([]cloud.Resource, bool) {

@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"net"
 	"strings"
 	"testing"
 
@@ -182,6 +183,15 @@ func TestAFailedLookupIsNeverAMistakeInTheSpec(t *testing.T) {
 			mustResolve(t, r, "")
 		}
 	}
+}
+
+func TestARegionWithNoEndpointIsAMistake(t *testing.T) {
+	c := newCatalog()
+	for _, lookup := range []string{"VPC", "image", "profile"} {
+		c.fail[lookup] = &cloud.Error{Class: cloud.Invalid, Message: "region: there is none", Cause: &net.DNSError{IsNotFound: true}}
+	}
+	_, err := resolverOf(c).Resolve(t.Context(), specWith(t, ""), nil)
+	expectRefusal(t, err, "region: there is none")
 }
 
 func TestLocateIgnoresTheRestOfTheSpec(t *testing.T) {
