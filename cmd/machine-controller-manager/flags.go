@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"time"
+
+	apifeatures "github.com/openshift/api/features"
+	"github.com/openshift/library-go/pkg/features"
+	"k8s.io/component-base/featuregate"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/ibmcloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+)
+
+// flags holds the command line. The operator sets only a few of them, so every
+// default is the value for production.
+type flags struct {
+	version   bool
+	namespace string
+
+	leaderElect    bool
+	leaseNamespace string
+	leaseDuration  time.Duration
+
+	healthAddress  string
+	metricsAddress string
+
+	policy  lifecycle.Policy
+	cloud   ibmcloud.Options
+	workers int
+
+	gates       featuregate.MutableFeatureGate
+	gateOptions *features.FeatureGateOptions
+}
+
+func newFlags(set *flag.FlagSet) (*flags, error) {
+	f := &flags{gates: featuregate.NewFeatureGate()}
+	defaults := lifecycle.DefaultPolicy()
+
+	set.BoolVar(&f.version, "version", false, "Print the version and exit.")
+	set.StringVar(&f.namespace, "namespace", "", "The namespace of the Machines. All namespaces if empty.")
+	set.BoolVar(&f.leaderElect, "leader-elect", false, "Work only while holding the lease.")
+	set.StringVar(&f.leaseNamespace, "leader-elect-resource-namespace", "", "The namespace of the lease. If empty, --namespace, or else that of the pod.")
+	set.DurationVar(&f.leaseDuration, "leader-elect-lease-duration", fullLease, "How long other replicas wait for a leader that has gone silent.")
+	set.StringVar(&f.healthAddress, "health-addr", ":9440", "The address for /healthz and /readyz, or 0 for none.")
+	set.StringVar(&f.metricsAddress, "metrics-bind-address", ":8081", "The address for /metrics, or 0 for none.")
+
+	set.DurationVar(&f.policy.JoinDeadline, "join-deadline", defaults.JoinDeadline, "How long an instance may run without a Node before it is replaced, once. 0 turns that off.")
+	set.DurationVar(&f.policy.BareMetalJoinDeadline, "bare-metal-join-deadline", defaults.BareMetalJoinDeadline, "The same for bare metal servers.")
+	set.IntVar(&f.workers, "max-concurrent-reconciles", 50, "How many Machines are worked on at once.")
+	set.Float64Var(&f.cloud.QPS, "cloud-qps", 20, "The most calls a second to IBM Cloud, for each set of credentials and region.")
+	set.IntVar(&f.cloud.Burst, "cloud-burst", 50, "How many calls may exceed that rate after a quiet spell.")
+	set.DurationVar(&f.cloud.Timeout, "cloud-timeout", 30*time.Second, "How long one call to IBM Cloud may take.")
+
+	klog.InitFlags(set)
+	config.RegisterFlags(set)
+	var err error
+	if f.gateOptions, err = features.NewFeatureGateOptions(f.gates, apifeatures.SelfManaged, apifeatures.FeatureGateMachineAPIMigration); err != nil {
+		return nil, fmt.Errorf("setting up the feature gates: %w", err)
+	}
+	f.gateOptions.AddFlagsToGoFlagSet(set)
+	return f, nil
+}
+
+func (f *flags) validate() error {
+	var problems []error
+	check := func(ok bool, name string, value any, remedy string) {
+		if !ok {
+			problems = append(problems, fmt.Errorf("--%s is %v: %s", name, value, remedy))
+		}
+	}
+	check(f.policy.JoinDeadline >= 0, "join-deadline", f.policy.JoinDeadline, "give a positive duration, or 0 for off")
+	check(f.policy.BareMetalJoinDeadline >= 0, "bare-metal-join-deadline", f.policy.BareMetalJoinDeadline, "give a positive duration, or 0 for off")
+	check(f.workers > 0, "max-concurrent-reconciles", f.workers, "give at least 1")
+	check(f.cloud.QPS > 0, "cloud-qps", f.cloud.QPS, "give a positive number")
+	check(f.cloud.Burst > 0, "cloud-burst", f.cloud.Burst, "give at least 1")
+	check(f.cloud.Timeout > 0, "cloud-timeout", f.cloud.Timeout, "give a positive duration")
+	check(f.leaseDuration >= time.Second, "leader-elect-lease-duration", f.leaseDuration, "give at least 1s")
+	return errors.Join(problems...)
+}
+
+const (
+	leaseName = "machine-api-provider-ibmcloud-leader"
+
+	// The operator asks for fullLease. The other two let a leader ride out a
+	// restart of the API server.
+	fullLease         = 120 * time.Second
+	fullRenewDeadline = 110 * time.Second
+	fullRetryPeriod   = 20 * time.Second
+)
+
+// leaseTimings keeps the same proportions for a shorter lease.
+func leaseTimings(lease time.Duration) (renewDeadline, retryPeriod time.Duration) {
+	scale := min(float64(lease)/float64(fullLease), 1)
+	return time.Duration(float64(fullRenewDeadline) * scale), time.Duration(float64(fullRetryPeriod) * scale)
+}

@@ -1,0 +1,136 @@
+// Command machine-controller-manager is the machine-controller container of an
+// OpenShift cluster on IBM Cloud VPC.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+
+	configv1 "github.com/openshift/api/config/v1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/controller"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
+)
+
+func main() {
+	err := run(signals.SetupSignalHandler(), os.Args[1:])
+	klog.Flush()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "machine-controller-manager:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	set := flag.NewFlagSet("machine-controller-manager", flag.ExitOnError)
+	f, err := newFlags(set)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(set.Parse(args), f.validate()); err != nil {
+		return err
+	}
+	if set.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q: write a flag's value as --flag=value", set.Arg(0))
+	}
+	if f.version {
+		fmt.Println(version.String())
+		return nil
+	}
+
+	log.SetLogger(klog.NewKlogr())
+	warnings, err := f.gateOptions.ApplyTo(f.gates)
+	if err != nil {
+		return fmt.Errorf("--feature-gates: %w", err)
+	}
+	klog.InfoS("Starting", "version", version.String(), "namespace", f.namespace)
+	if len(warnings) > 0 {
+		klog.InfoS("Some feature gates do not concern this controller", "warnings", warnings)
+	}
+
+	mgr, err := newManager(f)
+	if err != nil {
+		return err
+	}
+	provider := controller.New(ctx, mgr, controller.Options{
+		Policy:  f.policy,
+		Cloud:   f.cloud,
+		Workers: f.workers,
+		Metrics: metrics.Registry,
+		Clock:   clock.RealClock{},
+	})
+	// Both probes are plain pings. The operator uses /readyz for liveness, so one
+	// that waited for the lease or the cloud would crash-loop the container.
+	err = errors.Join(
+		provider.AddTo(mgr, f.gates),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("ping", healthz.Ping),
+	)
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(f *flags) (manager.Manager, error) {
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster (set --kubeconfig or KUBECONFIG): %w", err)
+	}
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, machinev1.Install, configv1.Install)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+
+	renewDeadline, retryPeriod := leaseTimings(f.leaseDuration)
+	options := manager.Options{
+		Scheme:                 scheme,
+		HealthProbeBindAddress: f.healthAddress,
+		Metrics:                metricsserver.Options{BindAddress: f.metricsAddress},
+
+		LeaderElection:          f.leaderElect,
+		LeaderElectionID:        leaseName,
+		LeaderElectionNamespace: f.leaseNamespace,
+		// The process ends with the manager, so a successor need not wait out the lease.
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &f.leaseDuration,
+		RenewDeadline:                 &renewDeadline,
+		RetryPeriod:                   &retryPeriod,
+
+		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		// The machine controller reads a Node only to delete it. Through the cache,
+		// that would hold every Node in memory from then on.
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Node{}}}},
+		NewClient: func(restConfig *rest.Config, options client.Options) (client.Client, error) {
+			c, err := client.New(restConfig, options)
+			return controller.SkipEmptyPatches(c), err
+		},
+	}
+	if f.namespace != "" {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{f.namespace: {}}
+	}
+	if f.leaseNamespace == "" {
+		options.LeaderElectionNamespace = f.namespace
+	}
+	return manager.New(restConfig, options)
+}

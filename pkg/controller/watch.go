@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"context"
+	"reflect"
+
+	configv1 "github.com/openshift/api/config/v1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+)
+
+// watch wakes Machines for the changes that may end their back-off, and for
+// those that the machine controller does not watch.
+func (p *Provider) watch(ctx context.Context, informers cache.Informers) error {
+	err := onChange(ctx, informers, &machinev1.Machine{}, func(was, is *machinev1.Machine) {
+		switch {
+		case was == nil:
+		case is == nil:
+			p.Actuator.Forget(client.ObjectKeyFromObject(was))
+		case was.UID != is.UID || changedByOthers(was, is):
+			p.Queue.Wake(client.ObjectKeyFromObject(is))
+		}
+	})
+	if err != nil {
+		return err
+	}
+
+	// Settled Machines are woken too, which moves their inventory to the new
+	// credentials or endpoints.
+	err = onChange(ctx, informers, &corev1.Secret{}, func(was, is *corev1.Secret) {
+		if is != nil && (was == nil || !reflect.DeepEqual(was.Data, is.Data)) {
+			p.wakeAll(ctx, func(machine *machinev1.Machine) bool { return usesSecret(machine, is) })
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return onChange(ctx, informers, &configv1.Infrastructure{}, func(was, is *configv1.Infrastructure) {
+		if was == nil || is == nil || !reflect.DeepEqual(was.Status.PlatformStatus, is.Status.PlatformStatus) {
+			p.wakeAll(ctx, func(*machinev1.Machine) bool { return true })
+		}
+	})
+}
+
+// changedByOthers tells an edit, a deletion or a new Node from the status
+// writes that a failing reconcile makes itself.
+func changedByOthers(was, is *machinev1.Machine) bool {
+	return was.Generation != is.Generation ||
+		!ptr.Equal(was.Status.NodeRef, is.Status.NodeRef) ||
+		was.Annotations[v1.JoinDeadlineAnnotation] != is.Annotations[v1.JoinDeadlineAnnotation]
+}
+
+func usesSecret(machine *machinev1.Machine, secret *corev1.Secret) bool {
+	spec, _ := v1.DecodeSpec(machine.Spec.ProviderSpec.Value)
+	ref := &corev1.LocalObjectReference{Name: secret.Name}
+	return machine.Namespace == secret.Namespace && (ptr.Equal(spec.CredentialsSecret, ref) || ptr.Equal(spec.UserDataSecret, ref))
+}
+
+func (p *Provider) wakeAll(ctx context.Context, concerned func(*machinev1.Machine) bool) {
+	var machines machinev1.MachineList
+	if err := p.cached.List(ctx, &machines, client.UnsafeDisableDeepCopy); err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot list the Machines to wake")
+	}
+	for i := range machines.Items {
+		if machine := &machines.Items[i]; concerned(machine) {
+			p.Queue.Wake(client.ObjectKeyFromObject(machine))
+		}
+	}
+}
+
+// onChange calls back for each change after the first list. An object that was
+// created has no was, and one that was deleted no is.
+func onChange[T client.Object](ctx context.Context, informers cache.Informers, kind T, changed func(was, is T)) error {
+	informer, err := informers.GetInformer(ctx, kind)
+	if err != nil {
+		return err
+	}
+	typed := func(object any) T {
+		if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
+		t, _ := object.(T)
+		return t
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, inFirstList bool) {
+			if !inFirstList {
+				changed(typed(nil), typed(object))
+			}
+		},
+		UpdateFunc: func(was, is any) { changed(typed(was), typed(is)) },
+		DeleteFunc: func(object any) { changed(typed(object), typed(nil)) },
+	})
+	return err
+}

@@ -1,0 +1,149 @@
+// Package observe gathers the facts that package lifecycle asks for about a
+// Machine: its server, its Nodes, its CSRs, its user data. It only reads.
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/inventory"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+)
+
+// ErrSuperseded means that the Machine is no longer the one the caller took it
+// for: it has since been deleted, made anew or failed.
+var ErrSuperseded = errors.New("the Machine has changed since it was read")
+
+// Observer reads the cluster and the cloud. It is safe for concurrent use.
+type Observer struct {
+	// Cached may lag behind the cluster; Live must not.
+	Cached, Live client.Reader
+	Connector    *connection.Connector
+	Inventory    *inventory.Registry
+	Policy       lifecycle.Policy
+	Clock        clock.PassiveClock
+
+	shortages shortages
+	csrNotice sync.Once
+}
+
+// Observation is the facts about a Machine, with the means to act on them.
+type Observation struct {
+	lifecycle.Facts
+
+	// Connection is set once the cloud has been consulted.
+	Connection *connection.Connection
+	// Blueprint and BootData are set with a plan that has no error.
+	Blueprint *blueprint.Blueprint
+	BootData  cloud.UserData
+}
+
+// Begin returns the observation of a Machine that may have come from a cache.
+func Begin(machine *machinev1.Machine) *Observation {
+	return &Observation{Facts: lifecycle.NewFacts(machine, false)}
+}
+
+// Decide gathers facts until they yield a decision. A failed read is a fact
+// too; the error is about the Machine itself.
+func (o *Observer) Decide(ctx context.Context, seen *Observation) (lifecycle.Decision, error) {
+	for {
+		decision := lifecycle.Decide(&seen.Facts, o.Policy, o.Clock.Now())
+		if decision.Need == "" {
+			return decision, nil
+		}
+		if err := o.Gather(ctx, seen, decision.Need); err != nil {
+			return lifecycle.Decision{}, err
+		}
+	}
+}
+
+// Exists gathers facts until they show whether the Machine has an instance.
+func (o *Observer) Exists(ctx context.Context, seen *Observation) (lifecycle.Presence, error) {
+	for {
+		presence := lifecycle.Exists(&seen.Facts)
+		if presence.Need == "" {
+			return presence, nil
+		}
+		if err := o.Gather(ctx, seen, presence.Need); err != nil {
+			return lifecycle.Presence{}, err
+		}
+	}
+}
+
+// Gather adds one fact to an observation.
+func (o *Observer) Gather(ctx context.Context, seen *Observation, need lifecycle.Need) error {
+	switch need {
+	case lifecycle.NeedLiveMachine:
+		return o.reread(ctx, seen)
+	case lifecycle.NeedServer, lifecycle.NeedLiveServer:
+		seen.Server = lifecycle.Learn(o.searchByID(ctx, seen, need == lifecycle.NeedLiveServer))
+	case lifecycle.NeedNamesakes, lifecycle.NeedLiveNamesakes:
+		seen.Namesakes = lifecycle.Learn(o.searchByName(ctx, seen, need == lifecycle.NeedLiveNamesakes))
+	case lifecycle.NeedPlan:
+		seen.Plan = lifecycle.Learn(o.plan(ctx, seen))
+	case lifecycle.NeedUserData:
+		data, err := o.userData(ctx, seen)
+		seen.UserData = lifecycle.Learn(lifecycle.InspectUserData(data), err)
+	case lifecycle.NeedRivals:
+		seen.Rivals = lifecycle.Learn(o.rivals(ctx, seen.Machine))
+	case lifecycle.NeedNamedNode:
+		seen.NamedNode = lifecycle.Learn(o.namedNode(ctx, seen.Machine.Name))
+	case lifecycle.NeedNodes:
+		seen.Nodes = lifecycle.Learn(o.nodes(ctx))
+	case lifecycle.NeedCSR:
+		seen.CSR = lifecycle.Learn(o.newestCSR(ctx, seen.Machine.Name))
+	case lifecycle.NeedHealthChecks:
+		seen.HealthChecks = lifecycle.Learn(o.healthChecks(ctx, seen.Machine))
+	default:
+		return fmt.Errorf("no way to gather the fact %q", need)
+	}
+	return nil
+}
+
+// reread puts the live Machine in place of the one that may be stale.
+func (o *Observer) reread(ctx context.Context, seen *Observation) error {
+	stale, live := seen.Machine, &machinev1.Machine{}
+	err := o.Live.Get(ctx, client.ObjectKeyFromObject(stale), live)
+	switch {
+	case apierrors.IsNotFound(err):
+		return ErrSuperseded
+	case err != nil:
+		return unreadable("the Machine", err)
+	// A deletion must go through the machine controller's drain and hooks first.
+	case live.UID != stale.UID, live.DeletionTimestamp.IsZero() != stale.DeletionTimestamp.IsZero(), hasFailed(live) && !hasFailed(stale):
+		return ErrSuperseded
+	}
+	// What was read for an identical Machine still applies to it.
+	if live.ResourceVersion == stale.ResourceVersion {
+		seen.Machine, seen.Live = live, true
+		return nil
+	}
+	*seen = Observation{Facts: lifecycle.NewFacts(live, true)}
+	return nil
+}
+
+func hasFailed(machine *machinev1.Machine) bool {
+	return ptr.Deref(machine.Status.Phase, "") == machinev1.PhaseFailed
+}
+
+// unreadable sorts a failed read of the cluster, and keeps its details, which
+// vary from try to try, out of the message.
+func unreadable(what string, cause error) error {
+	err := cloud.Errorf(cloud.Retry, cloud.ReasonClusterUnavailable, "cannot read %s from the cluster", what)
+	if apierrors.IsForbidden(cause) {
+		err = cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden, "not allowed to read %s from the cluster; check the RBAC rules", what)
+	}
+	err.Cause = cause
+	return err
+}
