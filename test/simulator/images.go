@@ -68,6 +68,7 @@ func (c *Cloud) addImage(image Image) Image {
 		visibility = "public"
 	}
 	e.fields["status"], e.fields["visibility"], e.fields["user_data_format"] = image.Status, visibility, "cloud_init"
+	e.fields["remote.account.id"] = "null"
 	e.render = func() document {
 		system := "rhel-coreos-stable-" + image.Architecture
 		return document{
