@@ -83,15 +83,10 @@ func (t *Tagger) send(ctx context.Context, c call, batch []*job) {
 	}
 
 	t.record(c, batch, func(crn string) *cloud.Error {
-		if err != nil {
-			failure := *cloud.AsError(err)
-			failure.Message = "cannot " + verb + " tags: " + failure.Message
-			return &failure
-		}
 		if message, ok := refused[crn]; ok {
 			return cloud.Errorf(cloud.Retry, ReasonRefused, "IBM Cloud refused to %s tags: %s", verb, message)
 		}
-		return nil
+		return cloud.AsError(err)
 	})
 	// A repeated failure is no news, but the Sync that follows brings the newest
 	// credentials.

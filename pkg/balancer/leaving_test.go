@@ -1,0 +1,211 @@
+package balancer_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+func TestALeavingMasterQuitsPoolsThatWereNeverRecorded(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const name = "demo-master-0"
+		w.machine(name)
+		w.edit(name, func(m *machine) { m.Leaving, m.Wanted = true, in(w.cluster.Pools...) })
+		w.after(0, name, removing, removing, removing)
+		w.after(time.Minute, name, removed, removed, removed)
+		w.Expect(w.ready(name).Reason).To(Equal(balancer.ReasonRemoved))
+		for _, pool := range w.cluster.Pools {
+			w.Expect(w.targets(pool)).To(ConsistOf(w.cluster.Masters[1].Address, w.cluster.Masters[2].Address))
+		}
+
+		w.sim.ResetCalls()
+		w.restart(name)
+		w.after(time.Hour, name, removed, removed, removed)
+		w.Expect(w.sim.Calls().Total()).To(BeZero())
+	})
+}
+
+func TestAnEntryThatLeavesTheSpecIsRemovedAndDropped(t *testing.T) {
+	inWorld(t, func(w *world) {
+		server := w.machine("worker", in(w.api)...)
+		w.after(time.Minute, "worker", active)
+		w.edit("worker", func(m *machine) { m.Wanted = nil })
+		w.after(0, "worker", removing)
+		w.after(time.Minute, "worker")
+		w.Expect(w.targets(w.api)).NotTo(ContainElement(server.Address))
+		w.Expect(w.status("worker").Conditions).To(BeEmpty())
+	})
+}
+
+func TestAServerThatIsGivenBackOrSucceededRejoins(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.addPool(simulator.LoadBalancer{Name: "ingress"}, "")
+		first := w.machine("worker", in(pool)...)
+		for _, server := range []simulator.Server{first, w.sim.AddServer(w.cluster.Server("successor"))} {
+			w.leave("worker")
+			w.after(time.Minute, "worker", removed)
+			w.edit("worker", func(m *machine) { m.Leaving, m.Server = false, view(server) })
+			w.after(time.Minute, "worker", active)
+			w.Expect(w.targets(pool)).To(ConsistOf(server.Address))
+		}
+	})
+}
+
+func TestRemovalOutlastsAnAddThatLandsLate(t *testing.T) {
+	for name, between := range map[string]func(*world){
+		"in one process":           func(w *world) { w.leave("worker") },
+		"restarted before leaving": func(w *world) { w.restart("worker"); w.leave("worker") },
+		"restarted after leaving":  func(w *world) { w.leave("worker"); w.restart("worker") },
+	} {
+		for state, fault := range map[string]simulator.Fault{"unanswered": {Status: http.StatusGatewayTimeout}, "in flight": {Hang: true}} {
+			t.Run(state+", "+name, func(t *testing.T) {
+				inWorld(t, func(w *world) {
+					w.failAdds(fault)
+					server := w.machine("worker", in(w.api)...)
+					w.after(5*time.Second, "worker", pending)
+					between(w)
+					w.after(100*time.Second, "worker", removing)
+
+					w.sim.AddMember(w.api.ID, simulator.Member{Address: server.Address})
+					w.after(2*time.Minute, "worker", removed)
+					w.Expect(w.targets(w.api)).NotTo(ContainElement(server.Address))
+				})
+			})
+		}
+	}
+}
+
+func TestADefiniteRefusalLeavesNoDoubt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.failAdds(simulator.Fault{Status: http.StatusForbidden})
+		w.machine("worker", in(w.api)...)
+		w.after(time.Minute, "worker", failed)
+		w.leave("worker")
+		w.after(2*time.Second, "worker", removed)
+	})
+}
+
+func TestAFailedBalancerBlocksRemovalUntilItIsDeleted(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.machine("worker", in(w.api)...)
+		w.after(time.Minute, "worker", active)
+		w.sim.SetBalancerStatus(w.api.BalancerID, "failed")
+		w.leave("worker")
+		w.after(time.Hour, "worker", removing)
+		w.Expect(w.ready("worker").Message).To(ContainSubstring("repair it, or delete it"))
+		w.sim.Remove(w.api.BalancerID)
+		w.after(90*time.Second, "worker", removed)
+	})
+}
+
+func TestADeletedPoolDoesNotBlockRemoval(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.machine("worker", in(w.api)...)
+		w.after(time.Minute, "worker", active)
+		w.sim.Remove(w.api.ID)
+		w.leave("worker")
+		w.after(2*time.Second, "worker", removed)
+	})
+}
+
+func TestABalancerThatCannotBeSeenIsNotTakenForGone(t *testing.T) {
+	for says, blind := range map[string]func(*world){
+		"cannot see VPC": func(w *world) { w.sim.Hide(w.cluster.APIKey, w.cluster.VPC.ID) },
+		"credentials are for account": func(w *world) {
+			client := w.connect(w.sim.AddAccount(simulator.Account{}).APIKey)
+			w.edit("worker", func(m *machine) { m.Cloud = client })
+		},
+	} {
+		t.Run(says, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.machine("worker", in(w.api)...)
+				w.after(time.Minute, "worker", active)
+				blind(w)
+				w.leave("worker")
+				w.after(time.Hour, "worker", removing)
+				w.Expect(w.ready("worker").Message).To(ContainSubstring(says))
+			})
+		})
+	}
+}
+
+func TestARenamedBalancerIsFollowedByItsID(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.addPool(simulator.LoadBalancer{Name: "ingress"}, "")
+		w.machine("worker", in(pool)...)
+		w.after(time.Minute, "worker", active)
+		w.restart()
+		// To the Manager, a record that holds a former name is a renaming.
+		w.edit("worker", func(m *machine) {
+			m.stored = bytes.ReplaceAll(m.stored, []byte(`"ingress"`), []byte(`"former"`))
+			m.Wanted[0].LoadBalancer, m.Leaving = "former", true
+		})
+		w.after(time.Minute, "worker", removed)
+		w.Expect(w.targets(pool)).To(BeEmpty())
+	})
+}
+
+func TestTheMemberOfALostServerIsRemovedUnlessItsAddressIsReused(t *testing.T) {
+	for _, reused := range []bool{false, true} {
+		t.Run(fmt.Sprint("reused=", reused), func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				lost := w.machine("lost", in(w.api)...)
+				w.after(time.Minute, "lost", active)
+				w.restart()
+				w.edit("lost", func(m *machine) { m.Server, m.Leaving = nil, true })
+				// The heir is not the first to be synced after the restart.
+				time.Sleep(10 * time.Second)
+				w.machine("heir")
+				if reused {
+					w.edit("heir", func(m *machine) { m.Server.Addresses = []string{lost.Address} })
+				}
+				w.after(time.Minute, "lost", removed)
+				w.Expect(slices.Contains(w.targets(w.api), lost.Address)).To(Equal(reused))
+			})
+		})
+	}
+}
+
+func TestRemovedIsNeverSaidOfAMemberThatExists(t *testing.T) {
+	for seed := range uint64(15) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				dice, writeDice := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
+				server := w.machine("worker", in(w.cluster.Pools...)...)
+				w.loseWrites(func() bool { return writeDice.IntN(3) == 0 })
+				w.failAdds(simulator.Fault{Apply: true, Fraction: 0.3})
+				w.sim.Inject(simulator.Fault{Service: simulator.ServiceVPC, Status: http.StatusInternalServerError, Fraction: 0.1})
+				check := func() {
+					for i, entry := range w.status("worker").LoadBalancerPoolMembers {
+						if entry.State == removed {
+							w.Expect(w.targets(w.cluster.Pools[i])).NotTo(ContainElement(server.Address))
+						}
+					}
+				}
+
+				for range 60 {
+					time.Sleep(time.Millisecond << dice.IntN(17))
+					if dice.IntN(5) == 0 {
+						w.restart()
+					}
+					w.edit("worker", func(m *machine) { m.Leaving = m.Leaving != (dice.IntN(4) == 0) })
+					check()
+				}
+				w.loseWrites(nil)
+				w.leave("worker")
+				w.after(10*time.Minute, "worker", slices.Repeat([]v1.PoolMemberState{removed}, 3)...)
+				check()
+			})
+		})
+	}
+}
