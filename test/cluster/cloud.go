@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	providerv1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+// Region is the region of every world's cloud.
+const Region = "us-south"
+
+// seedCloud makes what the installer makes, with a key and addresses that are this world's alone.
+func (w *World) seedCloud(options WorldOptions, number int32) {
+	// Unequal seeds keep ids and tokens apart.
+	w.Cloud = simulator.New(simulator.Options{Region: Region, Seed: uint64(number), Settings: options.Cloud})
+	w.Installed = w.Cloud.AddClusterWith(simulator.ClusterOptions{ID: w.ClusterID, NetworkResourceGroup: options.NetworkResourceGroup})
+	w.APIKey = w.Cloud.AddAPIKey("", w.Name("api-key"))
+	w.Installed.APIKey = w.APIKey
+
+	for _, subnets := range []map[string]simulator.Subnet{w.Installed.ComputeSubnets, w.Installed.ControlPlaneSubnets} {
+		for _, zone := range w.Installed.Zones {
+			subnet := subnets[zone]
+			w.Cloud.Remove(subnet.ID)
+			subnet.CIDR = w.FreeCIDR()
+			subnets[zone] = w.Cloud.AddSubnet(subnet)
+		}
+	}
+}
+
+// seedMasters adds control plane instances that have joined, in every pool.
+func (w *World) seedMasters(ctx context.Context, count int) error {
+	for i := range count {
+		seed := w.Installed.Server(w.Name(fmt.Sprintf("master-%d", i)))
+		seed.SubnetID = w.Installed.ControlPlaneSubnets[w.Installed.Zones[i%len(w.Installed.Zones)]].ID
+		seed.Age = 20 * time.Minute
+		master := w.Cloud.AddServer(seed)
+		w.Installed.Masters = append(w.Installed.Masters, master)
+		for _, pool := range w.Installed.Pools {
+			w.Cloud.AddMember(pool.ID, simulator.Member{Address: master.Address})
+		}
+		if _, err := w.RegisterNode(ctx, master); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FreeCIDR returns a range that no other world uses. Nodes are matched by
+// address across the cluster, so give one to any subnet that a Node may be in.
+func (w *World) FreeCIDR() string {
+	// The simulator's own choices start at 10.240.0.0.
+	n := w.cluster.subnets.Add(1) % (240 * 8)
+	return fmt.Sprintf("10.%d.%d.0/19", n/8, n%8*32)
+}
+
+// StickNext keeps the next servers from reaching the Machine Config Server.
+func (w *World) StickNext(count int) { w.Cloud.StickNext(count, "") }
+
+// Outage makes every service of the world's cloud answer 503.
+func (w *World) Outage() (restore func()) {
+	return w.Cloud.Inject(simulator.Fault{Status: http.StatusServiceUnavailable})
+}
+
+// Spec returns the installer's provider spec for a "worker" or a "master" in the first zone.
+func (w *World) Spec(role string, edits ...Edit) *Spec {
+	k := w.Installed
+	subnets, userData, groups := k.ComputeSubnets, WorkerUserDataSecret, []string{"cluster-wide", "openshift-net"}
+	if role == "master" {
+		subnets, userData, groups = k.ControlPlaneSubnets, MasterUserDataSecret, append(groups, "control-plane", "cp-internal")
+	}
+	spec := &Spec{
+		TypeMeta: metav1.TypeMeta{APIVersion: "ibmcloudproviderconfig.openshift.io/v1beta1", Kind: "IBMCloudMachineProviderSpec"},
+		Region:   k.Region, Zone: k.Zones[0], VPC: k.VPC.Name, ResourceGroup: k.ResourceGroup.Name,
+		Image: k.Image.Name, Profile: "bx2-4x16",
+		PrimaryNetworkInterface: providerv1.NetworkInterface{Subnet: subnets[k.Zones[0]].Name},
+		UserDataSecret:          &corev1.LocalObjectReference{Name: userData},
+		CredentialsSecret:       &corev1.LocalObjectReference{Name: CredentialsSecret},
+	}
+	if k.NetworkResourceGroup != k.ResourceGroup {
+		spec.NetworkResourceGroup = k.NetworkResourceGroup.Name
+	}
+	for _, group := range groups {
+		spec.PrimaryNetworkInterface.SecurityGroups = append(spec.PrimaryNetworkInterface.SecurityGroups, k.SecurityGroups[group].Name)
+	}
+	for _, edit := range edits {
+		edit(spec)
+	}
+	return spec
+}
+
+// InZone moves a spec to zone 1, 2 or 3, and to that zone's subnet.
+func (w *World) InZone(number int) Edit {
+	return func(spec *Spec) {
+		subnets := w.Installed.ComputeSubnets
+		if spec.PrimaryNetworkInterface.Subnet == w.Installed.ControlPlaneSubnets[spec.Zone].Name {
+			subnets = w.Installed.ControlPlaneSubnets
+		}
+		spec.Zone = w.Installed.Zones[number-1]
+		spec.PrimaryNetworkInterface.Subnet = subnets[spec.Zone].Name
+	}
+}
