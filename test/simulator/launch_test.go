@@ -54,12 +54,12 @@ func boot(profile string, volume bootVolume) func(*prototype) {
 	}
 }
 
-func dataVolume(name string, deleteWithInstance *bool) func(*prototype) {
+func dataVolume(deleteWithInstance *bool) func(*prototype) {
 	return func(p *prototype) {
 		p.VolumeAttachments = append(p.VolumeAttachments, vpcv1.VolumeAttachmentPrototype{
 			DeleteVolumeOnInstanceDelete: deleteWithInstance,
 			Volume: &vpcv1.VolumeAttachmentPrototypeVolume{
-				Name: &name, Capacity: new(int64(20)), Profile: &vpcv1.VolumeProfileIdentity{Name: new("10iops-tier")},
+				Name: new("data"), Capacity: new(int64(20)), Profile: &vpcv1.VolumeProfileIdentity{Name: new("10iops-tier")},
 			},
 		})
 	}
@@ -70,7 +70,7 @@ func TestEverythingRequestedReachesTheSnapshot(t *testing.T) {
 		const rootKey = "crn:v1:bluemix:public:kms:us-south:a/1:2:key:3"
 		key, group := w.AddSSHKey(simulator.SSHKey{}), w.AddPlacementGroup(simulator.PlacementGroup{})
 		offering, guard := w.AddCatalogOffering(simulator.CatalogOffering{NeedsPlan: true}), w.cluster.SecurityGroups["cluster-wide"]
-		w.create("worker", profile("bx3dc-4x20"), placedIn(group.ID), guardedBy(guard.ID), dataVolume("data", nil),
+		w.create("worker", profile("bx3dc-4x20"), placedIn(group.ID), guardedBy(guard.ID), dataVolume(nil),
 			boot("sdp", bootVolume{Capacity: new(int64(500)), Iops: new(int64(6000)), EncryptionKey: &vpcv1.EncryptionKeyIdentity{CRN: new(rootKey)}}),
 			func(p *prototype) {
 				p.Image, p.UserData, p.ConfidentialComputeMode, p.EnableSecureBoot = nil, new("ignition"), new("tdx"), new(true)
@@ -157,8 +157,8 @@ func TestABadCreateNamesTheFieldAndLeavesNothing(t *testing.T) {
 			{volume + ".bandwidth", edits{boot("custom", bootVolume{Bandwidth: new(int64(1000))})}},
 			{volume + ".encryption_key", edits{boot("general-purpose", bootVolume{EncryptionKey: &vpcv1.EncryptionKeyIdentity{CRN: new("")}})}},
 			{volume + ".profile", edits{boot("sdp", bootVolume{})}},
-			{"volume_attachments", slices.Repeat(edits{dataVolume("data", nil)}, 13)},
-			{"volume.name", edits{dataVolume("data", nil), dataVolume("data", nil)}},
+			{"volume_attachments", slices.Repeat(edits{dataVolume(nil)}, 13)},
+			{"volume.name", edits{dataVolume(nil), dataVolume(nil)}},
 		} {
 			w.Expect(w.tryCreate("worker", test.edits...)).To(And(HaveField("Status", 400), HaveField("Field", test.field)), "case %d", i)
 		}
@@ -170,14 +170,14 @@ func TestABadCreateNamesTheFieldAndLeavesNothing(t *testing.T) {
 
 func TestPartsOutliveAnInstanceUnlessToldToGoWithIt(t *testing.T) {
 	simulate(t, simulator.Settings{}, func(w *world) {
-		w.delete(w.create("tidy", w.attached(true), dataVolume("data", new(true))))
+		w.delete(w.create("tidy", w.attached(true), dataVolume(new(true))))
 		w.Expect(w.Volumes()).To(BeEmpty())
 		w.Expect(w.VirtualInterfaces()).To(BeEmpty())
 
-		w.delete(w.create("leaky", w.attached(false), dataVolume("data", nil)))
+		w.delete(w.create("leaky", w.attached(false), dataVolume(nil)))
 		w.Expect(w.Volumes()).To(ConsistOf(And(HaveField("Name", "data"), HaveField("ServerID", ""))))
 		w.Expect(w.VirtualInterfaces()).To(ConsistOf(And(HaveField("Name", "port"), HaveField("ServerID", ""))))
-		w.Expect(w.tryCreate("next", dataVolume("data", nil)).Code).To(Equal("volume_name_duplicate"))
+		w.Expect(w.tryCreate("next", dataVolume(nil)).Code).To(Equal("volume_name_duplicate"))
 		w.Expect(w.tryCreate("next", w.attached(true)).Field).To(Equal("virtual_network_interface.name"))
 	})
 }

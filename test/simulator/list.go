@@ -69,7 +69,7 @@ func (c *Cloud) list(kind collection, supported []string) handler {
 			}
 			filters = append(filters, filter{field, values})
 		}
-		var rows []row
+		rows := make([]row, 0, len(c.collections[kind]))
 		for _, e := range c.collections[kind] {
 			if candidate, listed := c.rowFor(e); listed && candidate.passes(filters) && c.visible(r, e) {
 				rows = append(rows, candidate)
@@ -148,9 +148,15 @@ func page[T any](c *Cloud, r *call, items []T, position func(T) int, render func
 
 	// The items are already JSON, and the encoder would only scan them again.
 	head := marshal(envelope)
-	head = fmt.Appendf(head[:len(head)-1], ",%q:[", path.Base(r.URL.Path))
-	rendered := bytes.Join(each(items[:min(limit, len(items))], render), []byte(","))
-	return reply{status: http.StatusOK, body: slices.Concat(head, rendered, []byte("]}"))}
+	parts := [][]byte{fmt.Appendf(head[:len(head)-1], ",%q:[", path.Base(r.URL.Path))}
+	comma := []byte(",")
+	for i, item := range items[:min(limit, len(items))] {
+		if i > 0 {
+			parts = append(parts, comma)
+		}
+		parts = append(parts, render(item))
+	}
+	return reply{status: http.StatusOK, body: bytes.Join(append(parts, []byte("]}")), nil)}
 }
 
 func (c *Cloud) pageLink(r *call, limit int, start string) reference {
