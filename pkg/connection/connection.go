@@ -17,6 +17,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/ibmcloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 const infrastructureName = "cluster"
@@ -106,7 +107,7 @@ func (c *Connector) credentials(ctx context.Context, key client.ObjectKey) (none
 			"credentialsSecret.name: is required; name the secret that holds the API key, usually \"ibmcloud-credentials\"")
 	case len(validation.IsDNS1123Subdomain(key.Name)) > 0:
 		return none, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
-			"credentialsSecret.name: %.80q cannot be the name of a secret; use lower case letters, digits, '-' and '.'", key.Name)
+			"credentialsSecret.name: %s cannot be the name of a secret; use lower case letters, digits, '-' and '.'", phrase.Quote(key.Name))
 	case c.reader == nil:
 		return none, cloud.Errorf(cloud.Blocked, cloud.ReasonCredentialsMissing,
 			"there is no cluster to read credentials secret %q from; give an API key", key)

@@ -7,6 +7,7 @@ import (
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // LoadBalancers lists the region's load balancers.
@@ -21,7 +22,7 @@ func (c *Client) LoadBalancers(ctx context.Context) ([]cloud.LoadBalancer, error
 // LoadBalancer reads one load balancer.
 func (c *Client) LoadBalancer(ctx context.Context, id string) (cloud.LoadBalancer, error) {
 	reply, err := fetch[balancerModel](ctx, c, call{
-		operation: "GetLoadBalancer", service: serviceVPC, action: "read load balancer " + quote(id), ids: []string{id},
+		operation: "GetLoadBalancer", service: serviceVPC, action: "read load balancer " + phrase.Quote(id), ids: []string{id},
 		send: func(ctx context.Context) error {
 			return sent(c.vpc.GetLoadBalancerWithContext(ctx, &vpcv1.GetLoadBalancerOptions{ID: &id}))
 		},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 const (
@@ -69,7 +70,7 @@ func (c *Client) do(ctx context.Context, call call) error {
 	for _, id := range call.ids {
 		if !plainID.MatchString(id) {
 			return cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
-				"cannot %s: %s is not an id or name, which has only letters, digits, '-', '_' and '.'", call.action, quote(id))
+				"cannot %s: %s is not an id or name, which has only letters, digits, '-', '_' and '.'", call.action, phrase.Quote(id))
 		}
 	}
 	queueing, cancel := context.WithTimeout(ctx, maxQueueing)

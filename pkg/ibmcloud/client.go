@@ -29,7 +29,7 @@ const (
 	DefaultBurst   = 50
 	DefaultTimeout = 30 * time.Second
 
-	defaultTokenFile = "/var/run/secrets/openshift/serviceaccount/token" //nolint:gosec // A path, not a credential.
+	defaultTokenFile = "/var/run/secrets/openshift/serviceaccount/token"
 )
 
 // Options tune a Client. The zero value is right for production.

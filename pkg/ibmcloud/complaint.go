@@ -3,15 +3,13 @@ package ibmcloud
 import (
 	"encoding/json"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 )
 
 const (
 	maxMessageRunes = 300
-	maxQuotedRunes  = 80
+	maxFieldRunes   = 80
 	// echoBytes is how long a run a message must share with a secret to count
 	// as an echo. Shorter ones, such as the cluster's name, are chance.
 	echoBytes = 24
@@ -61,7 +59,7 @@ func readComplaint(call call, e *exchange) complaint {
 	if leaks(c.message) || strings.HasSuffix(c.field, "user_data") {
 		c.message = "the cloud's message is withheld, as it may quote a secret"
 	}
-	c.field, c.message = cut(clean(c.field), maxQuotedRunes), sentence(c.message)
+	c.field, c.message = cut(clean(c.field), maxFieldRunes), sentence(c.message)
 	return c
 }
 
@@ -80,9 +78,7 @@ func (c complaint) String() string {
 // reply was lost collides on those as well, and the cloud picks which to report.
 func (c complaint) isDuplicate() bool {
 	return c.code == "validation_unique_failed" || strings.Contains(c.code, "duplicate") ||
-		slices.ContainsFunc([]string{"_name_exists", "_already_exists"}, func(suffix string) bool {
-			return strings.HasSuffix(c.code, suffix)
-		})
+		strings.HasSuffix(c.code, "_name_exists") || strings.HasSuffix(c.code, "_already_exists")
 }
 
 // echoes reports whether the part of a text that would be shown quotes a secret.
@@ -116,5 +112,3 @@ func cut(text string, runes int) string {
 	}
 	return text
 }
-
-func quote(value string) string { return strconv.Quote(cut(value, maxQuotedRunes)) }

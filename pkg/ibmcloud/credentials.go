@@ -7,12 +7,13 @@ import (
 	"unique"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // The keys of a credentials secret.
 const (
-	secretKeyAPIKey = "ibmcloud_api_key"    //nolint:gosec // The name of a key, not its value.
-	secretKeyEnv    = "ibm-credentials.env" //nolint:gosec // Likewise.
+	secretKeyAPIKey = "ibmcloud_api_key"
+	secretKeyEnv    = "ibm-credentials.env"
 )
 
 const maxCredentialBytes = 1024
@@ -38,7 +39,7 @@ func APIKey(key string) Credentials {
 // String describes the credentials without giving them away.
 func (c Credentials) String() string {
 	if c.isProfile() {
-		return "trusted profile " + quote(cmp.Or(c.profileID, c.profileName))
+		return "trusted profile " + phrase.Quote(cmp.Or(c.profileID, c.profileName))
 	}
 	return "API key"
 }

@@ -10,6 +10,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // Endpoints are the services' base URLs in the form that the SDKs want: VPC's
@@ -49,7 +50,7 @@ func ResolveEndpoints(overrides []configv1.IBMCloudServiceEndpoint, region strin
 		if err != nil {
 			return Endpoints{}, cloud.Errorf(cloud.Blocked, cloud.ReasonEndpointInvalid,
 				"the %s endpoint %s %v; correct it in the serviceEndpoints of Infrastructure \"cluster\"",
-				override.Name, quote(withoutUser(override.URL)), err)
+				override.Name, phrase.Quote(withoutUser(override.URL)), err)
 		}
 		switch {
 		case target != &endpoints.VPC:

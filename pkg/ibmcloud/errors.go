@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // judge reads the outcome of an exchange, and returns nil for a success.
@@ -39,7 +40,7 @@ func judge(call call, e *exchange) *cloud.Error {
 		cause = errors.New(cmp.Or(readComplaint(call, e).String(), "no explanation"))
 	}
 	if e.status != 0 {
-		cause = fmt.Errorf("status %d, request id %s: %w", e.status, quote(e.requestID()), cause)
+		cause = fmt.Errorf("status %d, request id %s: %w", e.status, phrase.Quote(e.requestID()), cause)
 	}
 	failure.Cause = fmt.Errorf("%s: %w", call.operation, cause)
 	failure.RetryAfter = retryAfter(e.header, time.Now())

@@ -33,7 +33,7 @@ type exchange struct {
 type exchangeKey struct{}
 
 func exchangeOf(req *http.Request) *exchange {
-	return req.Context().Value(exchangeKey{}).(*exchange) //nolint:errcheck,forcetypeassert // Every request comes from run.
+	return req.Context().Value(exchangeKey{}).(*exchange)
 }
 
 // sender makes one request through an SDK.
@@ -77,7 +77,7 @@ func (r recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		e.err = err
 		return nil, err
 	}
-	defer resp.Body.Close() //nolint:errcheck // The body is only read.
+	defer resp.Body.Close()
 
 	e.status, e.header = resp.StatusCode, resp.Header
 	e.body, e.err = readBody(resp)

@@ -8,6 +8,7 @@ import (
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // threadsPerCore turns a bare metal profile's physical cores into the CPUs
@@ -18,7 +19,7 @@ const threadsPerCore = 2
 // Profile reads a virtual or a bare metal profile.
 func (c *Client) Profile(ctx context.Context, name string) (cloud.Profile, error) {
 	reply, err := fetch[profileModel](ctx, c, call{
-		operation: "GetProfile", service: serviceVPC, action: "read profile " + quote(name), ids: []string{name},
+		operation: "GetProfile", service: serviceVPC, action: "read profile " + phrase.Quote(name), ids: []string{name},
 		send: func(ctx context.Context) error {
 			if cloud.KindOf(name) == cloud.BareMetal {
 				return sent(c.vpc.GetBareMetalServerProfileWithContext(ctx, &vpcv1.GetBareMetalServerProfileOptions{Name: &name}))

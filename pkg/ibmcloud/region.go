@@ -5,12 +5,11 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // knownRegions only helps to explain a failure. A region that IBM opens later
@@ -26,7 +25,7 @@ func knownRegions() []string {
 func checkRegion(region string) *cloud.Error {
 	if len(validation.IsDNS1123Label(region)) > 0 {
 		return cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
-			"region: %s is not the name of a region; use one such as \"us-south\"", quote(region))
+			"region: %s is not the name of a region; use one such as \"us-south\"", phrase.Quote(region))
 	}
 	return nil
 }
@@ -37,8 +36,8 @@ func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *clou
 	if c.regionAnswered.Load() || c.endpoints.VPC != publicVPCEndpoint(c.region) || slices.Contains(knownRegions(), c.region) {
 		return failure
 	}
-	doubt := "region: " + quote(c.region) + " is not a known IBM Cloud region"
-	remedy := "; use one of " + strings.Join(nearRegions(c.region), ", ")
+	doubt := "region: " + phrase.Quote(c.region) + " is not a known IBM Cloud region"
+	remedy := "; use " + phrase.Alternatives(nearRegions(c.region))
 
 	// Behind a proxy the lookup is the proxy's, and proves nothing here. And
 	// only a fresh answer from IAM shows that it is not DNS itself that is down.
@@ -52,11 +51,8 @@ func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *clou
 
 // nearRegions returns the regions that are spelt much like one, or else all.
 func nearRegions(region string) []string {
-	near := slices.DeleteFunc(knownRegions(), func(known string) bool {
-		return levenshtein.ComputeDistance(region, known) > 2
-	})
-	if len(near) == 0 {
-		return knownRegions()
+	if near := phrase.Near(region, knownRegions()); len(near) > 0 {
+		return near
 	}
-	return near
+	return knownRegions()
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // CheckVPC returns nil if the credentials can read a VPC.
 func (c *Client) CheckVPC(ctx context.Context, id string) error {
 	_, err := fetch[resourceModel](ctx, c, call{
-		operation: "GetVPC", service: serviceVPC, action: "read VPC " + quote(id), ids: []string{id},
+		operation: "GetVPC", service: serviceVPC, action: "read VPC " + phrase.Quote(id), ids: []string{id},
 		send: func(ctx context.Context) error {
 			return sent(c.vpc.GetVPCWithContext(ctx, &vpcv1.GetVPCOptions{ID: &id}))
 		},
@@ -25,7 +26,7 @@ func (c *Client) CheckVPC(ctx context.Context, id string) error {
 // Image reads one image, public or private.
 func (c *Client) Image(ctx context.Context, id string) (cloud.Resource, error) {
 	reply, err := fetch[resourceModel](ctx, c, call{
-		operation: "GetImage", service: serviceVPC, action: "read image " + quote(id), ids: []string{id},
+		operation: "GetImage", service: serviceVPC, action: "read image " + phrase.Quote(id), ids: []string{id},
 		send: func(ctx context.Context) error {
 			return sent(c.vpc.GetImageWithContext(ctx, &vpcv1.GetImageOptions{ID: &id}))
 		},
@@ -48,7 +49,7 @@ func (c *Client) Resources(ctx context.Context, q cloud.Query) ([]cloud.Resource
 	}
 	key, page := c.collection(q, account)
 	if page == nil {
-		return nil, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "%s is not a type of resource", quote(string(q.Type)))
+		return nil, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "%s is not a type of resource", phrase.Quote(string(q.Type)))
 	}
 	replies, _, err := list[resourceModel](ctx, c, call, key, page)
 	replies = slices.DeleteFunc(replies, func(m resourceModel) bool { return !m.matches(q) })

@@ -9,6 +9,7 @@ import (
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // Server reads one server.
@@ -18,7 +19,7 @@ func (c *Client) Server(ctx context.Context, kind cloud.Kind, id string) (cloud.
 		return cloud.Server{}, err
 	}
 	reply, err := fetch[serverModel](ctx, c, call{
-		operation: "GetServer", service: serviceVPC, action: "read server " + quote(id), ids: []string{id},
+		operation: "GetServer", service: serviceVPC, action: "read server " + phrase.Quote(id), ids: []string{id},
 		send: func(ctx context.Context) error {
 			if kind == cloud.BareMetal {
 				return sent(c.vpc.GetBareMetalServerWithContext(ctx, &vpcv1.GetBareMetalServerOptions{ID: &id}))
@@ -141,7 +142,7 @@ func (c *Client) StartServer(ctx context.Context, kind cloud.Kind, id string) er
 
 func (c *Client) changeServer(ctx context.Context, operation, verb, id string, send sender) error {
 	return c.do(ctx, call{
-		operation: operation, service: serviceVPC, access: writes, action: verb + " server " + quote(id), ids: []string{id}, send: send,
+		operation: operation, service: serviceVPC, access: writes, action: verb + " server " + phrase.Quote(id), ids: []string{id}, send: send,
 	})
 }
 

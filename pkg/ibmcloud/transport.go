@@ -64,7 +64,7 @@ func (t *trustingTransport) pool() (*trustedPool, error) {
 
 // loadRoots returns nil, which means the system's roots, if there is no bundle.
 func loadRoots(bundle string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(bundle) //nolint:gosec // The path is a constant outside tests.
+	pem, err := os.ReadFile(bundle)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
