@@ -198,9 +198,9 @@ func (w *world) addPool(seed simulator.LoadBalancer, algorithm string) simulator
 }
 
 // failAdds answers requests to add members, the only posts to VPC here, with an error.
-func (w *world) failAdds(fault simulator.Fault) (mend func()) {
+func (w *world) failAdds(fault simulator.Fault) {
 	fault.Service, fault.Method = simulator.ServiceVPC, http.MethodPost
-	return w.sim.Inject(fault)
+	w.sim.Inject(fault)
 }
 
 func view(server simulator.Server) *cloud.Server {

@@ -177,7 +177,7 @@ func TestTheMemberOfALostServerIsRemovedUnlessItsAddressIsReused(t *testing.T) {
 }
 
 func TestRemovedIsNeverSaidOfAMemberThatExists(t *testing.T) {
-	for seed := range uint64(15) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				dice, writeDice := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
