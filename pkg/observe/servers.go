@@ -137,7 +137,7 @@ func vouch(ctx context.Context, seen *Observation, view *inventory.View, search 
 // ignoreUnlistable turns a VPC that the cloud denies knowing into an empty
 // cache. The live search that follows can say more exactly what is wrong.
 func ignoreUnlistable(err error) error {
-	if cloud.Is(err, cloud.NotFound) || cloud.Is(err, cloud.Invalid) {
+	if failure := cloud.AsError(err); failure == nil || failure.Reason == cloud.ReasonNotFound || failure.Reason == cloud.ReasonRefused {
 		return nil
 	}
 	return err
