@@ -32,11 +32,11 @@ func TestOtherMakesOfGPUAndUnstatedSizesAreLeftOut(t *testing.T) {
 
 func TestWithLabelKeepsTheOtherEntries(t *testing.T) {
 	for list, want := range map[string]string{
-		"":                 "k=v",
-		"z=1,a=2":          "z=1,a=2,k=v",
-		"z=1,k=old,a=2":    "z=1,k=v,a=2",
-		" k =1, ,k=2, kk=": "k=v,kk=",
-		"unreadable":       "unreadable,k=v",
+		"":                "k=v",
+		"z=1,a=2":         "z=1,a=2,k=v",
+		"z=1,k=old,a=2":   "z=1,k=v,a=2",
+		"k =1, ,k=2, kk=": "k=v,kk=",
+		"unreadable":      "unreadable,k=v",
 	} {
 		if got := withLabel(list, "k", "v"); got != want || withLabel(got, "k", "v") != got {
 			t.Errorf("%q: got %q, want %q for good", list, got, want)
