@@ -35,7 +35,9 @@ func (c *Client) LoadBalancer(ctx context.Context, id string) (cloud.LoadBalance
 
 // PoolMembers lists a pool's members. NotFound means that the pool is gone.
 func (c *Client) PoolMembers(ctx context.Context, balancerID, poolID string) ([]cloud.PoolMember, error) {
-	call := call{operation: "ListPoolMembers", service: serviceVPC, action: "list the pool's members", ids: []string{balancerID, poolID}}
+	call := call{
+		operation: "ListPoolMembers", service: serviceVPC, access: readsOne, action: "list the pool's members", ids: []string{balancerID, poolID},
+	}
 	replies, _, err := list[memberModel](ctx, c, call, "members", func(ctx context.Context, _ *string) error {
 		return sent(c.vpc.ListLoadBalancerPoolMembersWithContext(ctx, c.vpc.NewListLoadBalancerPoolMembersOptions(balancerID, poolID)))
 	})

@@ -168,7 +168,7 @@ func BenchmarkListServers(b *testing.B) {
 	var page roundTripperFunc
 	replay := w.detour("/v1/", func(req *http.Request) (*http.Response, error) {
 		if page == nil {
-			resp := must(w.sim.Transport().RoundTrip(req))(b) //nolint:bodyclose // It is in memory.
+			resp := must(w.sim.Transport().RoundTrip(req))(b)
 			page = answer(http.StatusOK, string(must(io.ReadAll(resp.Body))(b)))
 		}
 		return page(req)

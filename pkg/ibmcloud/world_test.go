@@ -123,7 +123,7 @@ func succeeds(t testing.TB, err error) {
 }
 
 // fails checks the type too, as cloud.AsError would cover for an unsorted error.
-func fails(t testing.TB, err error, class cloud.Class, reason cloud.Reason) *cloud.Error {
+func fails(t testing.TB, err error, class cloud.Class, reason cloud.Reason) cloud.Error {
 	t.Helper()
 	failure := cloud.AsError(err)
 	if failure == nil || error(failure) != err { //nolint:errorlint // Identity is what is being checked.
@@ -132,7 +132,7 @@ func fails(t testing.TB, err error, class cloud.Class, reason cloud.Reason) *clo
 	if failure.Class != class || failure.Reason != reason {
 		t.Fatalf("got %s/%s (%v; %v), want %s/%s", failure.Class, failure.Reason, failure, failure.Cause, class, reason)
 	}
-	return failure
+	return *failure
 }
 
 func same[T any](t testing.TB, what string, got, want T) {
