@@ -28,7 +28,7 @@ func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan,
 	}
 
 	if err := o.connect(ctx, seen, seen.Spec.Region); err != nil {
-		if refusal := blueprint.Refuse(append(problems, seen.Spec.Validate()...)); refusal != nil {
+		if refusal := blueprint.Refuse(problems.With(seen.Spec.Validate())); refusal != nil {
 			return lifecycle.Plan{}, refusal
 		}
 		return lifecycle.Plan{}, err
