@@ -44,6 +44,10 @@ func (d *draft) keep() Decision {
 	} else if d.status.RunningSince == nil {
 		d.status.RunningSince = d.stamp()
 	}
+	if d.status.RunningSince != nil {
+		deadline, _ := d.joinDeadline()
+		d.status.JoinDeadline = deadline.String()
+	}
 
 	if d.server.State == cloud.Failed {
 		found := d.firstObjection(d.wasGivenBack, d.isSwitchedOff, d.isPrecious, d.isUnconfirmed, d.hasAnyNode)
@@ -96,7 +100,7 @@ func (d *draft) joined() Decision {
 	d.publish()
 	why := info(ReasonNodeJoined, "the Machine has had a Node, so its instance is never replaced")
 	d.set(v1.NodeJoined, corev1.ConditionTrue, why)
-	d.status.RunningSince = nil
+	d.status.RunningSince, d.status.JoinDeadline = nil, ""
 	d.status.RemoveCondition(v1.Waiting)
 	d.status.RemoveCondition(v1.HealthCheckConflict)
 	return d.store(why)

@@ -30,6 +30,9 @@ type IBMCloudMachineProviderStatus struct {
 	Launch *LaunchNote `json:"launch,omitempty"`
 	// RunningSince starts the join deadline.
 	RunningSince *metav1.Time `json:"runningSince,omitempty"`
+	// JoinDeadline is the deadline in force, such as 15m0s, or 0s for off. It is
+	// for readers who cannot see the controller's flags; no decision rests on it.
+	JoinDeadline string `json:"joinDeadline,omitempty"`
 	// Retirement is set while an instance makes way for a successor.
 	Retirement *Retirement `json:"retirement,omitempty"`
 	// Teardown tracks the calls that remove the instance.
