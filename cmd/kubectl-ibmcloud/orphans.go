@@ -1,0 +1,210 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/orphans"
+)
+
+type orphanReport struct {
+	// Searched counts the servers that were looked at.
+	Searched int      `json:"searched"`
+	Orphans  []orphan `json:"orphans"`
+	Gaps     []string `json:"gaps,omitempty"`
+}
+
+type orphan struct {
+	ID        string      `json:"id"`
+	Name      string      `json:"name"`
+	Kind      cloud.Kind  `json:"kind"`
+	State     cloud.State `json:"state"`
+	Profile   string      `json:"profile"`
+	Zone      string      `json:"zone"`
+	CreatedAt time.Time   `json:"createdAt"`
+	// Node is set if the server is still one of the cluster's Nodes.
+	Node    string `json:"node,omitempty"`
+	Command string `json:"command"`
+}
+
+// place is a part of the cloud in which the cluster has, or would have, servers.
+type place struct {
+	connection *connection.Connection
+	location   cloud.Location
+	clusterID  string
+}
+
+func newOrphans(p *plugin) *cobra.Command {
+	var bareMetal bool
+	command := &cobra.Command{
+		Use:   "orphans",
+		Short: "List the cluster's instances that no Machine claims",
+		Long: `List the instances that carry this cluster's tag and that no Machine claims,
+with the command that would delete each. Nothing is deleted.`,
+		Example: `  oc ibmcloud orphans
+
+  # Their ids alone
+  oc ibmcloud orphans -o json | jq -r '.orphans[].id'`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, _ []string) error { return p.orphans(command.Context(), bareMetal) },
+	}
+	command.Flags().BoolVar(&bareMetal, "bare-metal", false, "Search bare metal servers even if no Machine or MachineSet has such a profile")
+	return command
+}
+
+func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
+	cluster, err := p.cluster()
+	if err != nil {
+		return err
+	}
+	found, err := p.readFleet(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	report := &orphanReport{Orphans: []orphan{}}
+	places := p.places(ctx, diagnosis.ReadOnce(cluster), found, bareMetal, report)
+	servers := make([][]cloud.Server, len(places))
+	for i, place := range places {
+		if servers[i], _, err = place.connection.Servers(ctx, place.location); err != nil {
+			report.Gaps = append(report.Gaps, "cannot list the servers: "+err.Error())
+		}
+		report.Searched += len(servers[i])
+	}
+	// Only Machines that were read after the servers can show a server to be unclaimed.
+	if found, err = p.readFleet(ctx, cluster); err != nil {
+		return err
+	}
+
+	finder := orphans.NewFinder(p.clock, orphans.Options{})
+	for i, place := range places {
+		result := finder.Find(ctx, orphans.Search{ClusterID: place.clusterID, Servers: servers[i], Machines: found.machines, Tags: place.connection})
+		if !result.Complete() {
+			report.Gaps = append(report.Gaps, fmt.Sprintf("the tags of %s are unknown: %v", diagnosis.Count(result.Unchecked, "server"), result.Err))
+		}
+		for _, s := range result.Orphans {
+			report.Orphans = append(report.Orphans, orphan{
+				ID: s.ID, Name: s.Name, Kind: s.Location.Kind, State: s.State, Profile: s.Profile, Zone: s.Zone,
+				CreatedAt: s.CreatedAt.UTC(), Command: diagnosis.DeleteCommand(&s),
+			})
+		}
+	}
+	report.markNodes(ctx, cluster)
+	report.Gaps = distinct(report.Gaps)
+
+	if err := p.print(ctx, report, func(out *page) { out.orphans(report, p.clock.Now()) }); err != nil || len(report.Gaps) == 0 {
+		return err
+	}
+	return &exitError{code: exitUnreadable}
+}
+
+// places returns where the Machines are and where the sets would put new ones.
+func (p *plugin) places(ctx context.Context, cluster client.Reader, found fleet, bareMetal bool, report *orphanReport) []place {
+	machines := slices.Clone(found.machines)
+	for _, set := range found.sets {
+		template := machinev1.Machine{Spec: set.Spec.Template.Spec}
+		template.Labels = set.Spec.Template.Labels
+		machines = append(machines, template)
+	}
+	var infrastructure configv1.Infrastructure
+	_ = cluster.Get(ctx, client.ObjectKey{Name: "cluster"}, &infrastructure) // Connect reports a failure.
+
+	connector := connection.New(cluster, p.cloudOptions())
+	var places []place
+	for i := range machines {
+		at, err := locate(ctx, connector, p.namespace(), lifecycle.NewFacts(&machines[i], true))
+		if err != nil {
+			// A spec that names no place has put no server there.
+			if failure := cloud.AsError(err); failure.Class != cloud.Invalid {
+				report.Gaps = append(report.Gaps, "cannot read IBM Cloud: "+failure.Message)
+			}
+			if cloud.AsError(err).Reason == cloud.ReasonUnavailable {
+				break
+			}
+			continue
+		}
+		at.clusterID = cmp.Or(machines[i].Labels[machinev1.MachineClusterIDLabel], infrastructure.Status.InfrastructureName)
+		kinds := []cloud.Kind{cloud.Virtual, at.location.Kind}
+		if bareMetal {
+			kinds = append(kinds, cloud.BareMetal)
+		}
+		for _, at.location.Kind = range kinds {
+			if !slices.ContainsFunc(places, func(known place) bool { return known.location == at.location && known.clusterID == at.clusterID }) {
+				places = append(places, at)
+			}
+		}
+	}
+	if len(places) == 0 && len(report.Gaps) == 0 {
+		report.Gaps = append(report.Gaps, "no Machine or MachineSet in namespace "+p.namespace()+" names a VPC and a resource group to search")
+	}
+	return places
+}
+
+func locate(ctx context.Context, connector *connection.Connector, namespace string, facts lifecycle.Facts) (at place, err error) {
+	location, recorded := facts.RecordedLocation()
+	secret := ptr.Deref(facts.Spec.CredentialsSecret, corev1.LocalObjectReference{}).Name
+	if at.connection, err = connector.Connect(ctx, namespace, secret, cmp.Or(location.Region, facts.Spec.Region)); err != nil {
+		return at, err
+	}
+	if at.location = location; !recorded {
+		at.location, err = at.connection.Blueprints.Locate(ctx, facts.Spec)
+	}
+	return at, err
+}
+
+// markNodes finds the orphans that still run pods, as one does whose Machine
+// had its finalizer removed by hand.
+func (r *orphanReport) markNodes(ctx context.Context, cluster client.Reader) {
+	if len(r.Orphans) == 0 {
+		return
+	}
+	var nodes corev1.NodeList
+	if err := cluster.List(ctx, &nodes); err != nil {
+		r.Gaps = append(r.Gaps, "cannot tell whether an orphan is still a Node: "+err.Error())
+	}
+	for i, o := range r.Orphans {
+		for _, node := range nodes.Items {
+			if node.Name == o.Name || strings.HasSuffix(node.Spec.ProviderID, "/"+o.ID) {
+				r.Orphans[i].Node = node.Name
+			}
+		}
+	}
+}
+
+func (p *page) orphans(report *orphanReport, now time.Time) {
+	if len(report.Orphans) == 0 {
+		p.line(plain, "No orphans among %s.", diagnosis.Count(report.Searched, "server"))
+		p.notes(yellow, "Incomplete:", report.Gaps)
+		return
+	}
+	rows := [][]cell{cells(bold, "NAME", "ID", "STATE", "PROFILE", "ZONE", "AGE")}
+	var steps []diagnosis.Step
+	for _, o := range report.Orphans {
+		rows = append(rows, cells(plain, o.Name, o.ID, string(o.State), o.Profile, o.Zone, diagnosis.Span(now.Sub(o.CreatedAt))))
+		step := diagnosis.Step{Why: o.Name, Command: o.Command}
+		if o.Node != "" {
+			step.Why += " is still Node " + o.Node + ": drain it first, and if it is control plane, check the etcd quorum and take a backup"
+			step.Command = "# " + step.Command
+		}
+		steps = append(steps, step)
+	}
+	p.table("", rows)
+	p.notes(yellow, "Incomplete:", report.Gaps)
+	p.heading("Nothing was deleted. To delete one that you are sure of:")
+	p.steps(steps)
+}

@@ -1,0 +1,239 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+)
+
+const pollEvery = 2 * time.Second
+
+// outcome is how a wait ends.
+type outcome string
+
+const (
+	stillComing outcome = ""
+	allJoined   outcome = "Joined"
+	neverJoins  outcome = "Never"
+	timedOut    outcome = "TimedOut"
+)
+
+// progress is the state of a set, and the result of wait.
+type progress struct {
+	Outcome  outcome                 `json:"outcome"`
+	Replicas int                     `json:"replicas"`
+	Stages   map[diagnosis.Stage]int `json:"stages"`
+	// Waiting holds the Machines that have not joined, and the set if it cannot make them.
+	Waiting []diagnosis.Diagnosis `json:"waiting"`
+}
+
+func newWait(p *plugin) *cobra.Command {
+	var timeout time.Duration
+	command := &cobra.Command{
+		Use:   "wait machineset/NAME",
+		Short: "Follow a MachineSet until all its Machines have joined",
+		Long: `Follow a MachineSet stage by stage.
+
+Exits 0 when all its Machines have joined, 1 as soon as one never can, and 2 when
+time runs out while they are still coming.`,
+		Example: `  oc -n openshift-machine-api scale machinesets.machine.openshift.io demo-7xq2m-worker-1 --replicas=10
+  oc ibmcloud wait machineset/demo-7xq2m-worker-1
+
+  # Look once
+  oc ibmcloud wait machineset/demo-7xq2m-worker-1 --timeout=0`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: p.completeTargets(setKind),
+		RunE: func(command *cobra.Command, args []string) error {
+			wanted, err := parseTarget(args)
+			switch {
+			case err != nil || wanted.kind == machineKind:
+				return errors.New("wait follows one MachineSet: write machineset/NAME")
+			case timeout < 0:
+				return fmt.Errorf("--timeout is %s: give a positive duration, or 0 to look once", timeout)
+			case !command.Flags().Changed("timeout"):
+				return p.wait(command.Context(), wanted.name, nil)
+			default:
+				return p.wait(command.Context(), wanted.name, &timeout)
+			}
+		},
+	}
+	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait; 0 looks once (default: enough for one replacement under the deadlines in force)")
+	p.addDeadlineFlags(command)
+	return command
+}
+
+// wait goes by what the controller records, and so costs the cloud nothing.
+func (p *plugin) wait(ctx context.Context, name string, timeout *time.Duration) error {
+	cluster, err := p.cluster()
+	if err != nil {
+		return err
+	}
+	found, err := p.readFleet(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	_, set, err := found.find(target{kind: setKind, name: name}, p.namespace())
+	if err != nil {
+		return err
+	}
+
+	log := &waitLog{page: newPage(p.Out), start: p.clock.Now(), told: map[string]string{}}
+	if p.format != "" {
+		log.page = newPage(p.ErrOut)
+	}
+	members := diagnosis.Members(set, found.machines)
+	for first := true; ; first = false {
+		now, limit := p.clock.Now(), diagnosis.TimeToJoin(set, members, p.policy)
+		if timeout != nil {
+			limit = *timeout
+		}
+		if first && limit > 0 {
+			log.line(plain, "Waiting up to %s for machineset/%s.", diagnosis.Span(limit), name)
+		}
+		state := p.progressOf(set, members, now)
+		log.update(state, err, now)
+
+		left := limit - now.Sub(log.start)
+		switch {
+		case state.Outcome != stillComing:
+			return p.conclude(state, log)
+		case left <= 0 && err != nil:
+			return err
+		case left <= 0:
+			state.Outcome = timedOut
+			return p.conclude(state, log)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-p.clock.After(min(pollEvery, left)):
+		}
+		// An API server may restart during a long wait, so a failed read ends nothing.
+		set, members, err = p.reread(ctx, cluster, set, members)
+	}
+}
+
+// reread returns what it was given if the cluster cannot be read.
+func (p *plugin) reread(ctx context.Context, cluster client.Reader, set *machinev1.MachineSet, members []machinev1.Machine) (*machinev1.MachineSet, []machinev1.Machine, error) {
+	fresh := &machinev1.MachineSet{}
+	if err := cluster.Get(ctx, client.ObjectKeyFromObject(set), fresh); apierrors.IsNotFound(err) {
+		set.DeletionTimestamp = new(metav1.NewTime(p.clock.Now()))
+		return set, nil, nil
+	} else if err != nil {
+		return set, members, unreadable("cannot read the MachineSet: %w", err)
+	}
+	var machines machinev1.MachineList
+	if err := cluster.List(ctx, &machines, client.InNamespace(set.Namespace), client.MatchingLabels(fresh.Spec.Selector.MatchLabels)); err != nil {
+		return set, members, unreadable("cannot list the Machines: %w", err)
+	}
+	return fresh, diagnosis.Members(fresh, machines.Items), nil
+}
+
+func (p *plugin) progressOf(set *machinev1.MachineSet, members []machinev1.Machine, now time.Time) progress {
+	state := progress{Replicas: diagnosis.Replicas(set), Stages: map[diagnosis.Stage]int{}, Waiting: []diagnosis.Diagnosis{}}
+	var all []diagnosis.Diagnosis
+	for i := range members {
+		d := diagnosis.Diagnose(diagnosis.Recorded(&members[i], p.policy, now), p.commands())
+		all = append(all, d)
+		if state.Stages[d.Stage]++; d.Stage != diagnosis.StageJoined && d.Stage != diagnosis.StageDeleting {
+			state.Waiting = append(state.Waiting, d)
+		}
+	}
+	present := len(members) - state.Stages[diagnosis.StageDeleting]
+	if whole := diagnosis.DiagnoseSet(set, all, nil, p.commands()); present < state.Replicas {
+		whole.Machines = nil
+		state.Waiting = append(state.Waiting, whole)
+	}
+	sortByUrgency(state.Waiting)
+
+	switch {
+	case present > state.Replicas:
+		// The set is shrinking, and the Machine that cannot join may be among those to go.
+	case len(state.Waiting) == 0:
+		state.Outcome = allJoined
+	case state.Waiting[0].Outlook == diagnosis.Final:
+		state.Outcome = neverJoins
+	}
+	return state
+}
+
+func (p *plugin) conclude(state progress, log *waitLog) error {
+	if p.format != "" {
+		if err := p.encode(state); err != nil {
+			return err
+		}
+	}
+	if state.Outcome == allJoined {
+		log.line(green, "Done: %s joined.", diagnosis.Count(state.Replicas, "Machine"))
+		return nil
+	}
+	log.blank()
+	code := exitTimedOut
+	if state.Outcome == neverJoins {
+		code = exitNo
+		log.caution(state.Waiting)
+		log.paragraph(red, "Cannot join:", state.Waiting[0].Name+": "+state.Waiting[0].Summary)
+	} else {
+		log.line(yellow, "Timed out with %d of %s joined.", state.Stages[diagnosis.StageJoined], diagnosis.Count(state.Replicas, "Machine"))
+		if len(state.Waiting) > 0 {
+			log.caution(state.Waiting)
+			log.verdicts(state.Waiting, p.clock.Now())
+		}
+	}
+	if len(state.Waiting) > 0 {
+		log.next(p.commands().Explain(state.Waiting[0]))
+	}
+	return &exitError{code: code}
+}
+
+// waitLog prints a line for each change, which suits a terminal and a CI log alike.
+type waitLog struct {
+	*page
+	start time.Time
+	// last is the last line of counts, and told the last verdict on each Machine.
+	last string
+	told map[string]string
+}
+
+func (l *waitLog) update(state progress, readErr error, now time.Time) {
+	stamp := fmt.Sprintf("%7s", now.Sub(l.start).Truncate(time.Second))
+	counts := []string{fmt.Sprintf("%d/%d joined", state.Stages[diagnosis.StageJoined], state.Replicas)}
+	for _, stage := range []diagnosis.Stage{
+		diagnosis.StageRequested, diagnosis.StageProvisioning, diagnosis.StageBooting,
+		diagnosis.StageReplacing, diagnosis.StageFailed, diagnosis.StageDeleting,
+	} {
+		if n := state.Stages[stage]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, strings.ToLower(string(stage))))
+		}
+	}
+	line := strings.Join(counts, ", ")
+	if readErr != nil {
+		line = "trying again: " + readErr.Error()
+	}
+	if line != l.last {
+		l.last = line
+		l.line(plain, "%s  %s", stamp, line)
+	}
+
+	routine := []diagnosis.Verdict{diagnosis.NoMachine, diagnosis.NotSeen, diagnosis.Launching, diagnosis.Booting}
+	for _, d := range state.Waiting {
+		quiet := d.Outlook == diagnosis.Final || (d.Outlook == diagnosis.InProgress && slices.Contains(routine, d.Verdict))
+		if quiet || l.told[d.Name] == string(d.Verdict) {
+			continue
+		}
+		l.told[d.Name] = string(d.Verdict)
+		l.caution([]diagnosis.Diagnosis{d})
+		l.line(styleOf(d.Outlook), "%s  %s: %s: %s", stamp, d.Name, d.Verdict, d.Summary)
+	}
+}

@@ -1,0 +1,179 @@
+package diagnosis
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// The group is spelt out, because Cluster API has resources of the same names.
+const (
+	machineResource     = "machines.machine.openshift.io"
+	setResource         = "machinesets.machine.openshift.io"
+	healthCheckResource = "machinehealthchecks.machine.openshift.io"
+
+	machineController = "machine-controller"
+)
+
+// DefaultNamespace is where OpenShift keeps its Machines and their controllers.
+const DefaultNamespace = "openshift-machine-api"
+
+// Commands writes command lines that are safe to paste into a POSIX shell.
+type Commands struct {
+	Namespace string
+	// ClusterFlags, such as --context, keep a pasted command on the same cluster.
+	ClusterFlags []string
+}
+
+var plainWord = regexp.MustCompile(`^[-\w./:=,@]+$`)
+
+func line(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+func (c Commands) clusterWide(why string, args ...string) Step {
+	return Step{Why: why, Command: line(slices.Concat([]string{"oc"}, c.ClusterFlags, args)...)}
+}
+
+func (c Commands) oc(why string, args ...string) Step {
+	return c.clusterWide(why, append([]string{"-n", c.Namespace}, args...)...)
+}
+
+// plugin puts the flags last: oc does not find a plugin's name after them.
+func (c Commands) plugin(why string, args ...string) Step {
+	words := slices.Concat([]string{"oc", "ibmcloud"}, args, c.ClusterFlags)
+	if c.Namespace != DefaultNamespace {
+		words = append(words, "-n", c.Namespace)
+	}
+	return Step{Why: why, Command: line(words...)}
+}
+
+// Explain returns the step that leads from a row of a table to its details.
+func (c Commands) Explain(d Diagnosis) Step {
+	return c.plugin("See the evidence and what to do", "explain", strings.ToLower(d.Kind)+"/"+d.Name)
+}
+
+func (c Commands) showMachine(name string) Step {
+	return c.oc("Read the Machine", "get", machineResource, name, "-o", "yaml")
+}
+
+func (c Commands) editMachine(name string) Step {
+	return c.oc("Mend the Machine", "edit", machineResource, name)
+}
+
+func (c Commands) editSet(name, why string) Step { return c.oc(why, "edit", setResource, name) }
+
+func (c Commands) describeNode(name string) Step {
+	return c.clusterWide("Look at the Node", "describe", "node", name)
+}
+
+func (c Commands) controllerPods() Step {
+	return c.clusterWide("Check that the controllers run", "-n", DefaultNamespace, "get", "pods", "-l", "k8s-app=controller")
+}
+
+func (c Commands) log(container, about string) Step {
+	step := c.clusterWide("Read the "+container+"'s log", "-n", DefaultNamespace, "logs", "deploy/machine-api-controllers", "-c", container)
+	step.Command += " | " + line("grep", about)
+	return step
+}
+
+func (c Commands) listCSRs() Step { return c.clusterWide("List the CSRs", "get", "csr") }
+
+func (c Commands) approverLog() Step {
+	return c.clusterWide("See why the approver holds back",
+		"-n", "openshift-cluster-machine-approver", "logs", "deploy/machine-approver", "-c", "machine-approver-controller", "--tail=50")
+}
+
+func (c Commands) approve(csr string) Step {
+	return c.clusterWide("Approve it, if you trust that it is this instance's", "adm", "certificate", "approve", csr)
+}
+
+func (c Commands) raiseStartupTimeout(check string, to time.Duration) Step {
+	minutes := int((to + time.Minute - 1) / time.Minute)
+	return c.oc("Let the provider go first", "patch", healthCheckResource, check, "--type=merge", "-p",
+		fmt.Sprintf(`{"spec":{"nodeStartupTimeout":"%dm"}}`, minutes))
+}
+
+// storeKey reads the key from a file, to keep it out of the shell's history.
+func (c Commands) storeKey(secret string) Step {
+	step := c.oc("Store a valid API key, from the file ./apikey",
+		"create", "secret", "generic", secret, "--from-file=ibmcloud_api_key=./apikey", "--dry-run=client", "-o", "yaml")
+	step.Command += " | " + c.oc("", "apply", "--server-side", "--force-conflicts", "-f", "-").Command
+	return step
+}
+
+func (c Commands) copyUserData(secret string, controlPlane bool) Step {
+	stock := "worker-user-data"
+	if controlPlane {
+		stock = "master-user-data"
+	}
+	if secret == stock {
+		return c.oc("Restore the secret; the Machine Config Operator keeps a copy under a like name", "get", "secrets")
+	}
+	step := c.oc("Make it a copy of "+stock, "extract", "secret/"+stock, "--keys=userData", "--to=-")
+	step.Command += " | " + c.oc("", "create", "secret", "generic", secret, "--from-file=userData=/dev/stdin").Command
+	return step
+}
+
+func (c Commands) neededPolicies() Step {
+	return c.clusterWide("See the policies that the key needs",
+		"-n", "openshift-cloud-credential-operator", "get", "credentialsrequest", "openshift-machine-api-ibmcloud", "-o", "yaml")
+}
+
+func (c Commands) endpoints() Step {
+	return c.clusterWide("See the cluster's endpoints", "get", "infrastructure", "cluster", "-o", "jsonpath={.status.platformStatus.ibmcloud.serviceEndpoints}")
+}
+
+func (c Commands) etcdCaution() *Caution {
+	onEtcd := c.clusterWide("Check that every etcd member is healthy", "get", "etcd", "cluster", "-o",
+		`jsonpath={.status.conditions[?(@.type=="EtcdMembersAvailable")].message}`)
+	return &Caution{
+		Text: "Deleting a control plane Machine can cost etcd its quorum, and the cluster its data. " +
+			"Before any deletion, check the quorum and take an etcd backup, and replace one Machine at a time.",
+		Steps: []Step{onEtcd, c.clusterWide("Back etcd up on a healthy control plane NODE, and copy the backup off it",
+			"debug", "--as-root", "node/NODE", "--", "chroot", "/host", "/usr/local/bin/cluster-backup.sh", "/home/core/assets/backup")},
+	}
+}
+
+// ibmcloud names the region, since the command works in the one last targeted.
+func ibmcloud(server *cloud.Server, verbs ...[]string) string {
+	noun := "instance"
+	if server.Location.Kind == cloud.BareMetal {
+		noun = "bare-metal-server"
+	}
+	commands := []string{line("ibmcloud", "target", "-r", server.Location.Region)}
+	for _, verb := range verbs {
+		commands = append(commands, line(slices.Concat([]string{"ibmcloud", "is", noun + verb[0], server.ID}, verb[1:])...))
+	}
+	return strings.Join(commands, " && ")
+}
+
+func showServer(server *cloud.Server) Step {
+	return Step{"See what IBM Cloud says of it", ibmcloud(server, []string{""})}
+}
+
+func openConsole(server *cloud.Server) Step {
+	return Step{"Watch it boot", ibmcloud(server, []string{"-console"})}
+}
+
+func startServer(server *cloud.Server) Step {
+	return Step{"Start it", ibmcloud(server, []string{"-start"})}
+}
+
+// DeleteCommand returns the command that deletes a server. Bare metal must be stopped first.
+func DeleteCommand(server *cloud.Server) string {
+	if server.Location.Kind == cloud.BareMetal && server.State != cloud.Stopped && server.State != cloud.Failed {
+		return ibmcloud(server, []string{"-stop", "--type", "hard"}, []string{"-delete"})
+	}
+	return ibmcloud(server, []string{"-delete"})
+}

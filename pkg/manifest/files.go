@@ -1,0 +1,80 @@
+package manifest
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// MaxFileSize leaves room for a dump of several thousand Machines.
+const MaxFileSize = 64 << 20
+
+// Read reads files, directories at any depth, and stdin for "-". The error is
+// for a path that cannot be opened; what is wrong inside a file is a Flaw.
+func Read(paths []string, stdin io.Reader) (*Contents, error) {
+	contents := &Contents{}
+	for _, path := range paths {
+		var err error
+		if path == "-" {
+			err = contents.read("stdin", stdin)
+		} else {
+			err = contents.readPath(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return contents, nil
+}
+
+func (c *Contents) readPath(root string) error {
+	info, err := os.Stat(root)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return c.readFile(root)
+	}
+	// The separator makes the walk enter a root that is a link.
+	root += string(filepath.Separator)
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == root {
+			return err
+		}
+		hidden := strings.HasPrefix(entry.Name(), ".")
+		switch {
+		case hidden && entry.IsDir():
+			return filepath.SkipDir
+		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			return nil
+		default:
+			return c.readFile(path)
+		}
+	})
+}
+
+func (c *Contents) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return c.read(path, file)
+}
+
+func (c *Contents) read(name string, reader io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(reader, MaxFileSize+1))
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading %s: %w", name, err)
+	case len(data) > MaxFileSize:
+		c.Flaws = append(c.Flaws, Flaw{File: name, Message: fmt.Sprintf("the file is over %d MiB: split it", MaxFileSize>>20)})
+	default:
+		c.Add(name, data)
+	}
+	return nil
+}

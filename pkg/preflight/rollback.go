@@ -1,0 +1,166 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
+)
+
+const (
+	afterRollback = "after a rollback, OpenShift's own provider "
+	groupsField   = "primaryNetworkInterface.securityGroups"
+)
+
+// idPattern matches a CRN, the id of a VPC resource and that of a resource group.
+var idPattern = regexp.MustCompile(`^(crn:.*|([a-z0-9]{4}[-_])?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})$`)
+
+// isStockField lists what OpenShift's own provider knows, and not what this one
+// adds, so that a new field is reported with no change here.
+func isStockField(name string) bool {
+	return slices.Contains([]string{
+		"apiVersion", "kind", "metadata", "vpc", "region", "zone", "resourceGroup", "networkResourceGroup", "image", "profile",
+		"dedicatedHost", "primaryNetworkInterface", "bootVolume", "tags", "userDataSecret", "credentialsSecret",
+	}, name)
+}
+
+// reference is a field that names a cloud resource.
+type reference struct {
+	field, value string
+	resource     cloud.ResourceType
+}
+
+func references(spec *v1.IBMCloudMachineProviderSpec) []reference {
+	refs := []reference{
+		{"resourceGroup", spec.ResourceGroup, cloud.ResourceGroup},
+		{"networkResourceGroup", spec.NetworkResourceGroup, cloud.ResourceGroup},
+		{"vpc", spec.VPC, cloud.VPC},
+		{"primaryNetworkInterface.subnet", spec.PrimaryNetworkInterface.Subnet, cloud.Subnet},
+		{"image", spec.Image, cloud.Image},
+		{"dedicatedHost", spec.DedicatedHost, cloud.DedicatedHost},
+	}
+	for _, group := range spec.PrimaryNetworkInterface.SecurityGroups {
+		refs = append(refs, reference{groupsField, group, cloud.SecurityGroup})
+	}
+	return slices.DeleteFunc(refs, func(r reference) bool { return r.value == "" })
+}
+
+func (s *subject) checkRollback() {
+	spec := s.facts.Spec
+	if cloud.KindOf(spec.Profile) == cloud.BareMetal {
+		s.rollback.Errorf("profile", afterRollback+"cannot see bare metal servers, so it fails the Machine and leaves the server running: delete the Machine first")
+	}
+	s.checkAddedFields()
+	s.checkSpelling()
+	for _, ref := range references(spec) {
+		if idPattern.MatchString(ref.value) {
+			s.rollback.Errorf(ref.field, afterRollback+"takes only names, and %s is an id or a CRN: write the name", phrase.Quote(ref.value))
+		}
+	}
+	if len(spec.Tags) > 0 {
+		s.rollback.Warnf("tags", afterRollback+"attaches no tags to new instances")
+	}
+
+	annotations := s.template + "metadata.annotations."
+	if _, found := s.facts.Machine.Annotations[v1.JoinDeadlineAnnotation]; found {
+		s.outer.Warnf(annotations+v1.JoinDeadlineAnnotation, afterRollback+"ignores the annotation, and goes by its own deadline")
+	}
+	status := s.facts.Status
+	if r := status.Retirement; status.Launch != nil || (r != nil && !r.Cancelled && r.Cause != v1.RetiredStuck && s.facts.Machine.Status.ErrorMessage == nil) {
+		s.outer.Warnf("status.providerStatus", afterRollback+"does not know of the launch or the retirement that is under way: let the Machine settle first")
+	}
+}
+
+func (s *subject) checkAddedFields() {
+	var fields map[string]json.RawMessage
+	data, _ := json.Marshal(s.facts.Spec) // A spec holds only strings, numbers and lists of them.
+	_ = json.Unmarshal(data, &fields)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		switch {
+		case isStockField(name):
+		case name == "catalogOffering":
+			s.rollback.Errorf(name, afterRollback+"ignores the field, and has no image to boot: set image instead")
+		case name == "loadBalancerPoolMembers":
+			s.rollback.Warnf(name, afterRollback+"neither adds nor removes pool members, and drops the field from a Machine: manage the pools by hand")
+		default:
+			s.rollback.Warnf(name, afterRollback+"makes instances without this setting, and drops the field from a Machine")
+		}
+	}
+}
+
+// checkSpelling finds what only this provider's lenient decoder puts right.
+func (s *subject) checkSpelling() {
+	raw := s.facts.Machine.Spec.ProviderSpec.Value
+	if raw == nil || len(s.facts.SpecProblems.Errors()) > 0 {
+		return
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(raw.Raw, &fields) // It was decoded without an error.
+	var literal v1.IBMCloudMachineProviderSpec
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		alone, _ := json.Marshal(map[string]json.RawMessage{name: fields[name]})
+		if isStockField(name) && yaml.Unmarshal(alone, &literal) != nil {
+			s.rollback.Errorf(name, afterRollback+"cannot read the spec: write numbers without quotes, and lists as lists")
+		} else {
+			_ = yaml.Unmarshal(alone, &literal) // It may be a stock field in another case.
+		}
+	}
+
+	spec := s.facts.Spec
+	written := append(references(&literal), reference{field: "region", value: literal.Region},
+		reference{field: "zone", value: literal.Zone}, reference{field: "profile", value: literal.Profile})
+	exact := map[string]string{"region": spec.Region, "zone": spec.Zone, "profile": spec.Profile}
+	for i, ref := range written {
+		if want := cmp.Or(exact[ref.field], strings.TrimSpace(ref.value)); want != ref.value {
+			s.rollback.Errorf(ref.field, afterRollback+"takes %s literally: write %s", phrase.Quote(ref.value), phrase.Quote(want))
+		} else if slices.Contains(written[:i], ref) {
+			s.rollback.Errorf(ref.field, afterRollback+"refuses %s for being listed twice: remove one", phrase.Quote(ref.value))
+		}
+	}
+}
+
+type catalog interface {
+	Resources(ctx context.Context, query cloud.Query) ([]cloud.Resource, error)
+}
+
+// checkRollbackLookups finds the resources that lie outside the one resource
+// group in which OpenShift's own provider looks for each.
+func (s *subject) checkRollbackLookups(ctx context.Context, resources catalog, location cloud.Location) error {
+	spec := s.facts.Spec
+	groupIDs := map[string]string{spec.ResourceGroup: location.ResourceGroupID}
+	for _, ref := range references(spec) {
+		if idPattern.MatchString(ref.value) || ref.field == "resourceGroup" {
+			continue
+		}
+		query, group := cloud.Query{Type: ref.resource, Name: ref.value}, spec.ResourceGroup
+		if ref.resource == cloud.Subnet || ref.resource == cloud.SecurityGroup {
+			query.VPCID = location.VPCID
+		}
+		if ref.resource == cloud.VPC || ref.resource == cloud.Subnet {
+			group = cmp.Or(spec.NetworkResourceGroup, group)
+		}
+		found, err := resources.Resources(ctx, query)
+		if err != nil {
+			return err
+		}
+		if ref.resource == cloud.ResourceGroup && len(found) > 0 {
+			groupIDs[ref.value] = found[0].ID
+			continue
+		}
+		id, known := groupIDs[group]
+		if known && !slices.ContainsFunc(found, func(r cloud.Resource) bool { return r.ResourceGroupID == id && !r.Public }) {
+			s.rollback.Errorf(ref.field, afterRollback+"looks for %s %s only in resource group %s, where it is not: use one that is",
+				ref.resource, phrase.Quote(ref.value), phrase.Quote(group))
+		}
+	}
+	return nil
+}
