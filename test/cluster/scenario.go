@@ -105,6 +105,9 @@ func (s *Scenario) report() {
 	}
 }
 
+// For returns the same world for a subtest, which its methods then fail.
+func (s *Scenario) For(t testing.TB) *Scenario { return &Scenario{World: s.World, t: t} }
+
 // Must fails the test on an error.
 func (s *Scenario) Must(err error) {
 	s.t.Helper()
