@@ -71,7 +71,7 @@ func (c *stubCloud) DeleteServer(context.Context, cloud.Kind, string) error { re
 func (c *stubCloud) Rate() float64                                          { return c.rate }
 
 func server(name string, state cloud.State) cloud.Server {
-	return cloud.Server{ID: name, Name: name, State: state}
+	return cloud.Server{ID: name, Name: name, State: state, Addresses: []string{"10.0.0.4"}}
 }
 
 type fixture struct {
@@ -115,6 +115,16 @@ func (f *fixture) expectState(id string, want cloud.State) {
 	if err != nil || got != want {
 		f.t.Errorf("%s is %q (error %v), want %q", id, got, err, want)
 	}
+}
+
+func TestAnAddressThatComesLateIsSeenPromptly(t *testing.T) {
+	inBubble(t, []cloud.Server{{ID: "a", Name: "a", State: cloud.Running}}, func(t *testing.T, f *fixture) {
+		f.watch("a")
+		f.with(func() { f.servers[0] = server("a", cloud.Running) })
+		if _, woken := f.during(2 * time.Second); !slices.Equal(woken, []string{"a"}) {
+			t.Errorf("woke %v for a's address", woken)
+		}
+	})
 }
 
 func TestPollingFollowsTheWatchedServers(t *testing.T) {

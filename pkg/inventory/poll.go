@@ -92,9 +92,15 @@ func (v *View) await() bool {
 	}
 }
 
+// unsettled reports whether a server is due to change by itself. IBM does not
+// promise that its address is chosen by the time that it runs.
+func unsettled(server cloud.Server) bool {
+	return server.State.InMotion() || (server.State == cloud.Running && len(server.Addresses) == 0)
+}
+
 func (v *View) moving() bool {
 	for machine, id := range v.watchers {
-		if found := v.contents.of(machine.Name, id); len(found) > 0 && found[0].State.InMotion() {
+		if found := v.contents.of(machine.Name, id); len(found) > 0 && unsettled(found[0]) {
 			return true
 		}
 	}
