@@ -83,9 +83,18 @@ func rank(word string, candidates []string) []match {
 			}
 			return 1
 		}
-		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.name, b.name))
+		// Slips are rarer at the start of a word, where a profile has its family.
+		alike := cmp.Compare(commonPrefix(word, fold(b.name)), commonPrefix(word, fold(a.name)))
+		return cmp.Or(cmp.Compare(a.distance, b.distance), alike, cmp.Compare(a.name, b.name))
 	})
 	return slices.Compact(matches)
+}
+
+func commonPrefix(a, b string) (length int) {
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
 }
 
 func fold(s string) string {

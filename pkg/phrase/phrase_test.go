@@ -30,6 +30,7 @@ func TestNear(t *testing.T) {
 		{"a forgotten prefix", "rhcos", "kestrel-7xq2m-rhcos ubuntu", "kestrel-7xq2m-rhcos"},
 		{"a shared prefix is no likeness", "kestrel-7xq2m-sg-wid", "kestrel-7xq2m-sg-net kestrel-7xq2m-sg-wide kestrel-7xq2m-sg-control", "kestrel-7xq2m-sg-wide"},
 		{"three at most, each once, in one order", "zone-9", "zone-4 zone-1 zone-3 zone-1 zone-2", "zone-1 zone-2 zone-3"},
+		{"of two as close, the one that starts alike", "mx2-8x46", "cx2-8x16 mx2-8x64", "mx2-8x64 cx2-8x16"},
 		{"nothing alike", "windows", "rhcos ubuntu", ""},
 	} {
 		if got := Near(c.word, strings.Fields(c.candidates)); !slices.Equal(got, strings.Fields(c.want)) {
