@@ -55,6 +55,8 @@ type call struct {
 	ids []string
 	// secret is the part of the request that no message may echo.
 	secret string
+	// tokenFile is where a token request finds a trusted profile's secret.
+	tokenFile string
 
 	send sender
 	// read, if set, takes the body of a success.

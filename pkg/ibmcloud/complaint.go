@@ -74,6 +74,22 @@ func (c complaint) String() string {
 	return c.message + " (" + label + ")"
 }
 
+// specField returns the provider spec's name for a field of a create call, if it
+// is one that only the cloud can judge. Others were checked before the call.
+func specField(apiField string) string {
+	path := strings.NewReplacer(
+		"boot_volume_attachment", "bootVolume", "volume_attachments", "additionalVolumes", "catalog_offering", "catalogOffering",
+		".volume", "", ".capacity", ".sizeGiB", ".encryption_key", ".encryptionKey", ".profile.name", ".profile", ".crn", "",
+		".offering", ".offeringCRN", ".version", ".versionCRN", ".plan", ".planCRN",
+	).Replace(apiField)
+	if judgedByCloud.MatchString(path) {
+		return path
+	}
+	return ""
+}
+
+var judgedByCloud = regexp.MustCompile(`^(bootVolume|additionalVolumes|catalogOffering)\b`)
+
 // isDuplicate covers the names of volumes too: the repeat of a create whose
 // reply was lost collides on those as well, and the cloud picks which to report.
 func (c complaint) isDuplicate() bool {

@@ -54,7 +54,7 @@ func sortFault(call call, e *exchange) *cloud.Error {
 	interrupted := errors.Is(e.err, context.Canceled) || errors.Is(e.err, context.DeadlineExceeded)
 	switch {
 	case !e.begun && !interrupted && call.service == serviceIAM:
-		return unusable("the service account token for the trusted profile cannot be read; mount it, or use an API key")
+		return unusable("the service account token for the trusted profile cannot be read from %s; mount it, or use an API key", call.tokenFile)
 	case !e.begun && !interrupted:
 		return cloud.Errorf(cloud.Blocked, cloud.ReasonRefused, "IBM's SDK refused to %s; the controller's log has the details", call.action)
 	case untrusted:
@@ -99,7 +99,11 @@ func sortRefusal(call call, status int, c complaint) *cloud.Error {
 	case status == http.StatusNotFound:
 		return refusal(cloud.NotFound, cloud.ReasonNotFound, "")
 	case call.access == writes && isValidation(status):
-		return refusal(cloud.Invalid, cloud.ReasonInvalid, "")
+		failure := refusal(cloud.Invalid, cloud.ReasonInvalid, "")
+		if field := specField(c.field); field != "" {
+			failure.Message = field + ": " + failure.Message + "; correct or remove that setting"
+		}
+		return failure
 	default:
 		return refusal(cloud.Blocked, cloud.ReasonRefused, "")
 	}

@@ -135,6 +135,9 @@ func TestAnOutageReadsTheSameHoweverItShows(t *testing.T) {
 func TestARefusalIsQuotedWithoutSecretsOrRequestIDs(t *testing.T) {
 	for name, tc := range map[string]struct{ field, message, want, secret string }{
 		"plain":      {"zone", "No such zone.", "IBM Cloud refused to create the server: No such zone (bad_field, field zone)", "trace-123"},
+		"volume":     {"volume_attachments[1].volume.capacity", "Too large.", "additionalVolumes[1].sizeGiB: IBM Cloud refused to create the server: Too large", "trace-123"},
+		"boot key":   {"boot_volume_attachment.volume.encryption_key.crn", "No such key.", "bootVolume.encryptionKey: IBM", "trace-123"},
+		"catalog":    {"catalog_offering.plan", "A plan is required.", "catalogOffering.planCRN: IBM", "trace-123"},
 		"request id": {"", "See trace-123456.", "See <request id>", "trace-123"},
 		"line ends":  {"", "a\nE0101 b\x1b[0m", "a E0101 b [0m", "\n"},
 		"long":       {"", strings.Repeat("é", 5000), "é...", strings.Repeat("é", maxMessageRunes+1)},

@@ -37,7 +37,7 @@ func (i iam) fetch(ctx context.Context) (*token, *cloud.Error) {
 	fresh := &token{issued: i.opts.Clock.Now()}
 	call := call{
 		operation: "GetToken", service: serviceIAM, action: "accept the " + i.credentials.String(),
-		secret: i.secret(), send: i.request, read: fresh.read,
+		secret: i.secret(), tokenFile: i.opts.TokenFile, send: i.request, read: fresh.read,
 	}
 	start := time.Now()
 	var e exchange

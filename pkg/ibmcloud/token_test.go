@@ -131,7 +131,7 @@ func TestATrustedProfileUsesTheMountedToken(t *testing.T) {
 		profile := w.sim.AddTrustedProfile(simulator.TrustedProfile{Name: "machines", Token: "mounted"})
 		for _, credentials := range []Credentials{{profileID: profile.ID}, {profileName: profile.Name}} {
 			w.Client = w.connect(t, credentials, Options{TokenFile: file})
-			fails(t, w.ping(t), cloud.Blocked, cloud.ReasonCredentialsMissing)
+			mentions(t, fails(t, w.ping(t), cloud.Blocked, cloud.ReasonCredentialsMissing).Message, file)
 
 			time.Sleep(failureMemory)
 			succeeds(t, os.WriteFile(file, []byte("stale"), 0o600))
