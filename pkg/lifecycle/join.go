@@ -76,7 +76,7 @@ func (d *draft) watchDeadline() Decision {
 	switch d.server.State {
 	case cloud.Running:
 	case cloud.Pending, cloud.Starting:
-		return d.notJoined(starting(d.server), time.Time{})
+		return d.notJoined(d.starting(), time.Time{})
 	default:
 		return d.notJoined(info(ReasonInstanceNotRunning,
 			"instance %s is %s; the join deadline counts only while it runs", d.server.ID, d.server.State), time.Time{})
@@ -125,8 +125,13 @@ func (d *draft) keepFor(found *objection) Decision {
 	return decision
 }
 
-func starting(server *cloud.Server) note {
-	return info(ReasonInstanceStarting, "IBM Cloud is provisioning %s %s; the join deadline starts once it runs", noun(server), server.ID)
+func (d *draft) starting() note {
+	why := info(ReasonInstanceStarting, "IBM Cloud is provisioning %s %s; the join deadline starts once it runs", noun(d.server), d.server.ID)
+	// Provisioning has no deadline, and hardware can take long enough to matter.
+	if d.server.Location.Kind == cloud.BareMetal {
+		why.message += ", and its CSR is approved automatically until " + clock(d.machine.CreationTimestamp.Add(ApprovalWindow))
+	}
+	return why
 }
 
 func noun(server *cloud.Server) string {

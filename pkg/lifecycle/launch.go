@@ -149,7 +149,7 @@ func (d *draft) launched(taken Decision, server *cloud.Server, err *cloud.Error)
 			d.emit(warning(ReasonApprovalWindowClosed,
 				"CSRs for this Machine were approved automatically only until %s; approve the new instance's with `oc adm certificate approve`", clock(closed)))
 		}
-		return d.notJoined(starting(server), time.Time{})
+		return d.notJoined(d.starting(), time.Time{})
 	}
 	// A refusal speaks for this call only, not for an earlier one that got no reply.
 	if !err.MayHaveApplied {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -197,6 +198,15 @@ func TestAnInstanceThatVanishesMidRetirementDoesNotFailTheMachine(t *testing.T) 
 	s.pass(30 * time.Second)
 	s.expect("", ReasonInstanceRetired)
 	s.launch("02b7_second")
+}
+
+func TestBareMetalThatIsStillProvisioningSaysUntilWhenItCanJoin(t *testing.T) {
+	s := booted(t)
+	s.servers[0].State, s.servers[0].Location.Kind = cloud.Starting, cloud.BareMetal
+	message := s.expect("", ReasonInstanceStarting).Status.Condition(v1.NodeJoined).Message
+	if until := clock(s.machine.CreationTimestamp.Add(2 * time.Hour)); !strings.Contains(message, until) {
+		t.Errorf("%q does not give the time %s", message, until)
+	}
 }
 
 func TestBareMetalThatIsGivenBackIsPoweredOnAgain(t *testing.T) {
