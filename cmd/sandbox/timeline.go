@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	providerv1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
@@ -94,8 +95,7 @@ func (t *timeline) update(ctx context.Context) {
 
 func serverFacts(world *cluster.World) (facts []fact) {
 	for _, server := range world.Cloud.Servers() {
-		// The start of an id tells a successor from its namesake.
-		name := fmt.Sprintf("instance %.13s", server.ID)
+		name := "instance " + shortID(server.ID)
 		f := fact{key: "cloud/" + server.ID, source: "cloud", subject: server.Name, text: name + " is " + string(server.Status), farewell: name + " is gone"}
 		if server.Status == simulator.Running && server.NeverReachesMCS {
 			f.text, f.style = f.text+", but cannot reach the Machine Config Server", red
@@ -112,11 +112,11 @@ func machineFacts(machine *machinev1.Machine) (facts []fact) {
 	if record, ok := machine.Annotations[providerv1.ReplacementAnnotation]; ok {
 		add("record", "annotated "+providerv1.ReplacementAnnotation+":\n"+record, yellow, "")
 	}
-	for _, c := range cluster.Status(machine).Conditions {
-		// The phase tells the good news.
-		routine := c.Type == providerv1.MachineCreated || c.Type == providerv1.NodeJoined || c.Type == providerv1.TagsAttached
-		if !routine || c.Status != corev1.ConditionTrue {
-			add(string(c.Type), c.Reason+": "+c.Message, plain, "")
+	status := cluster.Status(machine)
+	id := ptr.Deref(status.InstanceID, "")
+	for _, c := range status.Conditions {
+		if !routine(c) {
+			add(string(c.Type), c.Reason+": "+strings.ReplaceAll(c.Message, id, shortID(id)), plain, "")
 		}
 	}
 	switch phase := ptr.Deref(machine.Status.Phase, machinev1.PhaseProvisioning); phase {
@@ -129,6 +129,16 @@ func machineFacts(machine *machinev1.Machine) (facts []fact) {
 	}
 	return facts
 }
+
+// routine conditions repeat what the phase or the cloud's own lines tell.
+func routine(c providerv1.IBMCloudMachineProviderCondition) bool {
+	goodNews := c.Type == providerv1.MachineCreated || c.Type == providerv1.NodeJoined || c.Type == providerv1.TagsAttached
+	reason := lifecycle.Reason(c.Reason)
+	return goodNews && c.Status == corev1.ConditionTrue || reason == lifecycle.ReasonInstanceStarting || reason == lifecycle.ReasonInstanceDeleting
+}
+
+// shortID keeps enough of an id to tell a successor from its namesake.
+func shortID(id string) string { return fmt.Sprintf("%.13s", id) }
 
 func (t *timeline) print(f fact) {
 	elapsed := int(time.Since(t.start).Seconds())

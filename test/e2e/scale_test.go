@@ -81,8 +81,10 @@ func expectToMatchItsNode(ctx context.Context, machine *machinev1.Machine) {
 	Expect(machine.Spec.ProviderID).To(HaveValue(MatchRegexp(`^ibm://\w+///%s/%s$`, machine.Labels[machinev1.MachineClusterIDLabel], instanceOf(machine))))
 	Expect(machine.Status.Addresses).To(ContainElement(corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: machine.Name}))
 
-	// A real Node is linked before the cloud controller and the network are done with it.
+	// A real Node is linked before the cloud controller and the network are done with
+	// it. A simulated one can be linked before the controller has seen its address.
 	Eventually(ctx, func(g Gomega) {
+		g.Expect(kube.Get(ctx, client.ObjectKeyFromObject(machine), machine)).To(Succeed())
 		var node corev1.Node
 		g.Expect(kube.Get(ctx, client.ObjectKey{Name: machine.Status.NodeRef.Name}, &node)).To(Succeed())
 		g.Expect(node.Name).To(Equal(machine.Name))

@@ -24,6 +24,7 @@ var (
 
 func TestEndToEnd(t *testing.T) {
 	RegisterFailHandler(Fail)
+	EnforceDefaultTimeoutsWhenUsingContexts()
 	RunSpecs(t, "IBM Cloud machine controller")
 }
 
