@@ -29,6 +29,8 @@ type Proxy struct {
 	mu      sync.Mutex
 	writes  map[Write]int
 	onWrite func(write Write, name string)
+	refused map[string]bool
+	ages    map[string]time.Duration
 }
 
 // Write is a kind of request that changes the cluster.
@@ -49,15 +51,25 @@ func (w *World) NewProxy() (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{writes: map[Write]int{}}
+	p := &Proxy{writes: map[Write]int{}, refused: map[string]bool{}, ages: map[string]time.Duration{}}
 	quiet := log.New(io.Discard, "", 0) // killed controllers break their connections
 	forward := &httputil.ReverseProxy{
-		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:      transport,
-		ModifyResponse: p.delayWatch,
-		ErrorLog:       quiet,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Accept-Encoding") // so that replies can be edited
+		},
+		Transport: transport,
+		ModifyResponse: func(response *http.Response) error {
+			p.backdateMachines(response)
+			return p.delayWatch(response)
+		},
+		ErrorLog: quiet,
 	}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if p.refuses(r) {
+			http.Error(rw, "refused by the test's proxy", http.StatusInternalServerError)
+			return
+		}
 		p.count(r)
 		forward.ServeHTTP(rw, r)
 	}))
