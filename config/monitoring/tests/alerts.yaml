@@ -1,0 +1,139 @@
+# Unit tests for promtool; run them with hack/test-alerts.sh, which extracts
+# rules.yaml from the PrometheusRule. They lie in a directory of their own so
+# that `oc apply -f config/monitoring` passes over them.
+rule_files:
+- rules.yaml
+evaluation_interval: 1m
+
+tests:
+- name: a healthy scale-up with one replacement and a short outage raises nothing
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_machines_waiting{namespace="m",pod="a",reason="WaitingForNode"}
+    values: 50x20 0x40
+  - series: mapi_ibmcloud_replacements_total{namespace="m",pod="a",outcome="requested"}
+    values: 0x15 1x45
+  - series: mapi_ibmcloud_replacements_total{namespace="m",pod="a",outcome="completed"}
+    values: 0x15 9x45
+  - series: mapi_ibmcloud_calls_total{namespace="m",pod="a",operation="GetToken",class="Retry"}
+    values: 0+2x60
+  - series: mapi_ibmcloud_calls_total{namespace="m",pod="a",operation="CreateServer",class="Blocked"}
+    values: 0+2x60
+  - series: mapi_ibmcloud_calls_total{namespace="m",pod="a",operation="GetToken",class="Blocked"}
+    values: 0x5 3x55
+  - series: mapi_ibmcloud_inventory_age_seconds{namespace="m",pod="a"}
+    values: 0+60x12 30x47
+  - series: mapi_ibmcloud_orphans{namespace="m",pod="a"}
+    values: 1x20 0x40
+  promql_expr_test:
+  - expr: count_over_time(ALERTS{alertstate="firing"}[1h])
+    eval_time: 60m
+    exp_samples: []
+
+- name: an exhausted replacement fires until its Machine is deleted, whichever pod leads
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_machines_waiting{namespace="m",pod="a",reason="ReplacementExhausted"}
+    values: 1x3 stale
+  - series: mapi_ibmcloud_machines_waiting{namespace="m",pod="b",reason="ReplacementExhausted"}
+    values: _x3 1x7 0x5
+  alert_rule_test:
+  - {alertname: IBMCloudMachineReplacementExhausted, eval_time: 4m}
+  - alertname: IBMCloudMachineReplacementExhausted
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations:
+        summary: A Machine has not joined, and its one replacement is spent.
+        description: >-
+          Machines whose second instance is stuck too: 1. The instances are kept, and billed,
+          until their Machines are deleted. Run `oc ibmcloud explain`.
+        runbook: docs/troubleshooting.md#a-replacement-is-exhausted
+  - {alertname: IBMCloudManyMachinesStuck, eval_time: 6m}
+  - {alertname: IBMCloudMachineReplacementExhausted, eval_time: 13m}
+
+- name: three replacements close together point at the Machine Config Server
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_replacements_total{namespace="m",pod="a",outcome="requested"}
+    values: 0x39 2x4 3x45
+  - series: mapi_ibmcloud_machines_waiting{namespace="piled-up",pod="a",reason="ReplacementExhausted"}
+    values: 0x44 2x10 0x35
+  - series: mapi_ibmcloud_machines_waiting{namespace="piled-up",pod="a",reason="ApprovalWindowClosed"}
+    values: 1x90
+  alert_rule_test:
+  - {alertname: IBMCloudManyMachinesStuck, eval_time: 44m}
+  - alertname: IBMCloudManyMachinesStuck
+    eval_time: 47m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations: &stuck
+        summary: Several instances are stuck at once; suspect the Machine Config Server.
+        description: >-
+          About 3 instances have run past their join deadline without becoming Nodes.
+          Check the Machine Config Server, its load balancer pool and the security groups.
+        runbook: docs/troubleshooting.md#many-machines-are-stuck-at-once
+    - exp_labels: {namespace: piled-up, severity: warning}
+      exp_annotations: *stuck
+  - {alertname: IBMCloudManyMachinesStuck, eval_time: 80m}
+
+- name: a refused key fires with no Machine waiting, and a missing one with no call made
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_calls_total{namespace="m",pod="a",operation="GetToken",class="Blocked"}
+    values: 1+2x20 41x10
+  - series: mapi_ibmcloud_machines_waiting{namespace="no-secret",pod="a",reason="CredentialsMissing"}
+    values: 4x20 0x10
+  alert_rule_test:
+  - {alertname: IBMCloudCredentialsRejected, eval_time: 9m}
+  - alertname: IBMCloudCredentialsRejected
+    eval_time: 12m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations: &rejected
+        summary: The machine controller has no credentials that IBM Cloud accepts.
+        description: >-
+          No instance can be created or deleted with them. Nodes that run are not affected.
+          Put a valid API key in the credentials secret.
+        runbook: docs/troubleshooting.md#credentials-are-rejected
+    - exp_labels: {namespace: no-secret, severity: warning}
+      exp_annotations: *rejected
+  - {alertname: IBMCloudCredentialsRejected, eval_time: 27m}
+
+- name: a stale inventory fires although the standby replica reports none
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_inventory_age_seconds{namespace="m",pod="a"}
+    values: 0+60x20 5x5
+  - series: mapi_ibmcloud_inventory_age_seconds{namespace="m",pod="b"}
+    values: 0x26
+  alert_rule_test:
+  - {alertname: IBMCloudInventoryStale, eval_time: 15m}
+  - alertname: IBMCloudInventoryStale
+    eval_time: 17m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations:
+        summary: The machine controller cannot list its instances.
+        description: It last heard from IBM Cloud 17m 0s ago, so it does not notice instances that start, stop or vanish.
+        runbook: docs/troubleshooting.md#the-inventory-is-stale
+  - {alertname: IBMCloudInventoryStale, eval_time: 22m}
+
+- name: orphans fire after half an hour
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_orphans{namespace="m",pod="a"}
+    values: 2x40 0x5
+  alert_rule_test:
+  - {alertname: IBMCloudOrphanedInstances, eval_time: 29m}
+  - alertname: IBMCloudOrphanedInstances
+    eval_time: 31m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations:
+        summary: Instances of this cluster belong to no Machine.
+        description: >-
+          Instances that carry the cluster's tag and that no Machine claims: 2. They are billed,
+          and nothing will delete them. Run `oc ibmcloud orphans`.
+        runbook: docs/troubleshooting.md#there-are-orphans
+  - {alertname: IBMCloudOrphanedInstances, eval_time: 42m}
