@@ -53,15 +53,11 @@ func (p *plugin) explain(ctx context.Context, args []string, offline bool) error
 	if err != nil && len(args) > 0 {
 		return err
 	}
-	cluster, err := p.cluster()
+	cluster, found, err := p.connect(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := p.readFleet(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	options := diagnosis.Options{Policy: p.policy, Commands: p.commands(), Clock: p.clock}
+	options := diagnosis.Options{Policy: p.policy, Commands: p.commands(), Clock: p.clock, Now: p.clock.Now()}
 	if !offline {
 		options.Cloud = new(p.cloudOptions())
 	}
@@ -71,7 +67,7 @@ func (p *plugin) explain(ctx context.Context, args []string, offline bool) error
 
 	if len(args) == 0 {
 		result := survey(ctx, investigator, found)
-		return p.print(ctx, result, func(out *page) { out.overview(result, p.commands(), p.clock.Now()) })
+		return p.print(ctx, result, func(out *page) { out.overview(result, p.commands(), options.Now) })
 	}
 	machine, set, err := found.find(wanted, p.namespace())
 	if err != nil {
@@ -83,7 +79,7 @@ func (p *plugin) explain(ctx context.Context, args []string, offline bool) error
 	} else {
 		d = investigator.Machines(ctx, []machinev1.Machine{*machine})[0]
 	}
-	return p.print(ctx, d, func(out *page) { out.diagnosis(d, p.clock.Now()) })
+	return p.print(ctx, d, func(out *page) { out.diagnosis(d, options.Now) })
 }
 
 func survey(ctx context.Context, investigator *diagnosis.Investigator, found fleet) overview {

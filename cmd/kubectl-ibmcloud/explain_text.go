@@ -20,7 +20,7 @@ func (p *page) diagnosis(d diagnosis.Diagnosis, now time.Time) {
 	p.line(bold, "%s %s (%s)", d.Kind, d.Name, about)
 	p.blank()
 	p.caution(append([]diagnosis.Diagnosis{d}, d.Machines...))
-	p.paragraph(styleOf(d.Outlook), string(d.Verdict)+":", strings.TrimSuffix(d.Summary, ".")+".")
+	p.paragraph(styleOf(d.Outlook), string(d.Verdict)+":", sentence(d.Summary))
 	p.notes(yellow, "Warning:", d.Warnings)
 
 	gaps := d.Gaps
@@ -42,7 +42,7 @@ func (p *page) diagnosis(d diagnosis.Diagnosis, now time.Time) {
 		}
 		p.table("  ", rows)
 	}
-	p.notes(yellow, "Not read:", distinct(gaps))
+	p.notes(yellow, "Note:", distinct(gaps))
 	p.next(d.Next...)
 }
 
@@ -56,7 +56,7 @@ func (p *page) overview(o overview, commands diagnosis.Commands, now time.Time) 
 	default:
 		p.line(green, "Nothing is unsettled: %s joined.", diagnosis.Count(o.Machines, "Machine"))
 	}
-	p.notes(yellow, "Not read:", o.Gaps)
+	p.notes(yellow, "Note:", o.Gaps)
 	if len(o.Unsettled) > 0 {
 		p.next(commands.Explain(o.Unsettled[0]))
 	}
@@ -117,4 +117,11 @@ func (p *page) next(steps ...diagnosis.Step) {
 		p.heading("Next")
 		p.steps(steps)
 	}
+}
+
+func sentence(text string) string {
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
 }

@@ -69,11 +69,7 @@ with the command that would delete each. Nothing is deleted.`,
 }
 
 func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
-	cluster, err := p.cluster()
-	if err != nil {
-		return err
-	}
-	found, err := p.readFleet(ctx, cluster)
+	cluster, found, err := p.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -188,7 +184,7 @@ func (r *orphanReport) markNodes(ctx context.Context, cluster client.Reader) {
 
 func (p *page) orphans(report *orphanReport, now time.Time) {
 	if len(report.Orphans) == 0 {
-		p.line(plain, "No orphans among %s.", diagnosis.Count(report.Searched, "server"))
+		p.line(plain, "Found no orphans among %s.", diagnosis.Count(report.Searched, "server"))
 		p.notes(yellow, "Incomplete:", report.Gaps)
 		return
 	}

@@ -102,19 +102,19 @@ func (p *page) paragraph(s style, label, text string) {
 	if p.width > 0 {
 		limit = min(limit, p.width)
 	}
+	indent := strings.Repeat(" ", 1+len(label)-len(strings.TrimLeft(label, " ")))
 	line, width := p.paint(s, label), utf8.RuneCountInString(label)
 	for word := range strings.FieldsSeq(printable(text)) {
 		size := 1 + utf8.RuneCountInString(word)
 		if width+size > limit {
 			fmt.Fprintln(p.out, line)
-			line, width = " ", 1
+			line, width = indent, len(indent)
 		}
 		line, width = line+" "+word, width+size
 	}
 	fmt.Fprintln(p.out, line)
 }
 
-// steps are written so that the whole block can be pasted.
 func (p *page) steps(steps []diagnosis.Step) {
 	for _, step := range steps {
 		p.line(faint, "  # %s", step.Why)

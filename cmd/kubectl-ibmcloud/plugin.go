@@ -155,6 +155,16 @@ type fleet struct {
 	machines []machinev1.Machine
 }
 
+// connect is how most commands begin.
+func (p *plugin) connect(ctx context.Context) (client.Reader, fleet, error) {
+	cluster, err := p.cluster()
+	if err != nil {
+		return nil, fleet{}, err
+	}
+	found, err := p.readFleet(ctx, cluster)
+	return cluster, found, err
+}
+
 // readFleet reads the sets first, so that none seems to lack a Machine it has made.
 func (p *plugin) readFleet(ctx context.Context, cluster client.Reader) (fleet, error) {
 	var sets machinev1.MachineSetList

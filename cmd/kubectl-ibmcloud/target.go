@@ -71,11 +71,10 @@ func (f fleet) names(kind string, withKind bool) []string {
 
 func (p *plugin) completeTargets(kind string) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		cluster, err := p.cluster()
-		if err != nil || len(args) > 0 {
+		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		found, _ := p.readFleet(command.Context(), cluster) // A shell has no use for the error.
+		_, found, _ := p.connect(command.Context()) // A shell has no use for the error.
 		names := found.names(kind, true)
 		if typed != "" {
 			names = append(names, found.names(kind, false)...)

@@ -75,11 +75,7 @@ time runs out while they are still coming.`,
 
 // wait goes by what the controller records, and so costs the cloud nothing.
 func (p *plugin) wait(ctx context.Context, name string, timeout *time.Duration) error {
-	cluster, err := p.cluster()
-	if err != nil {
-		return err
-	}
-	found, err := p.readFleet(ctx, cluster)
+	cluster, found, err := p.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -191,7 +187,11 @@ func (p *plugin) conclude(state progress, log *waitLog) error {
 			log.verdicts(state.Waiting, p.clock.Now())
 		}
 	}
-	if len(state.Waiting) > 0 {
+	switch {
+	case len(state.Waiting) == 0:
+	case state.Waiting[0].Verdict == diagnosis.NoMachine:
+		log.next(state.Waiting[0].Next...)
+	default:
 		log.next(p.commands().Explain(state.Waiting[0]))
 	}
 	return &exitError{code: code}

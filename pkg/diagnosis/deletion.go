@@ -7,7 +7,6 @@ import (
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	machinecontroller "github.com/openshift/machine-api-operator/pkg/controller/machine"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -15,12 +14,15 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
-// drainPatience is how long a drain may take before it deserves a look.
-const drainPatience = 10 * time.Minute
+const (
+	skipDrainAnnotation = "machine.openshift.io/exclude-node-draining"
+	// drainPatience is how long a drain may take before it deserves a look.
+	drainPatience = 10 * time.Minute
+)
 
 // draining reports whether a deleted Machine waits for its Node to be drained.
 func draining(machine *machinev1.Machine) bool {
-	_, excluded := machine.Annotations[machinecontroller.ExcludeNodeDrainingAnnotation]
+	_, excluded := machine.Annotations[skipDrainAnnotation]
 	return machine.DeletionTimestamp != nil && machine.Status.NodeRef != nil && !excluded &&
 		conditionOf(machine.Status.Conditions, machinev1.MachineDrained).Status != corev1.ConditionTrue
 }

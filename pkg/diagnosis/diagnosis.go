@@ -5,6 +5,7 @@
 package diagnosis
 
 import (
+	"slices"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -141,6 +142,9 @@ func Diagnose(c *Case, commands Commands) Diagnosis {
 	r.reason, r.message = c.standing()
 
 	d := r.judge()
+	if slices.Contains([]Verdict{NotSeen, BlockedByHook, BlockedByDrain, BlockedByBudget}, d.Verdict) {
+		r.reason = "" // The provider has not had its turn.
+	}
 	d.Kind, d.Name, d.CreatedAt = "Machine", r.machine.Name, r.machine.CreationTimestamp.UTC()
 	d.Phase, d.Stage, d.Reason = ptr.Deref(r.machine.Status.Phase, ""), r.stage(), r.reason
 	d.Warnings, d.Evidence, d.Timeline, d.Gaps = r.warnings(d), r.evidence(), r.timeline(d), c.Gaps

@@ -114,10 +114,11 @@ func (r reading) describeDeadline() string {
 // warnings adds the conditions that hold nothing up.
 func (r reading) warnings(d Diagnosis) []string {
 	warnings := d.Warnings
+	_, hasty := r.hastyHealthCheck()
 	for _, c := range r.Facts.Status.Conditions {
 		switch sideJob := c.Type == v1.TagsAttached || c.Type == v1.LoadBalancersReady; {
 		case r.machine.DeletionTimestamp != nil || r.failed():
-		case sideJob && c.Status == corev1.ConditionFalse, c.Type == v1.SpecWarning, c.Type == v1.HealthCheckConflict && d.Verdict != HealthCheckFirst:
+		case sideJob && c.Status == corev1.ConditionFalse, c.Type == v1.SpecWarning, c.Type == v1.HealthCheckConflict && hasty && d.Verdict != HealthCheckFirst:
 			warnings = append(warnings, string(c.Type)+": "+c.Message)
 		}
 	}
@@ -136,17 +137,20 @@ func (r reading) timeline(d Diagnosis) []Moment {
 		}
 	}
 	for _, event := range r.tellingEvents(d) {
-		add(cmp.Or(event.FirstTimestamp.Time, event.CreationTimestamp.Time), "%s: %s", event.Reason, event.Message)
+		what := event.Message
+		if event.Type == corev1.EventTypeWarning {
+			what = event.Reason + ": " + what
+		}
+		add(cmp.Or(event.FirstTimestamp.Time, event.CreationTimestamp.Time), "%s", what)
 	}
 	if attempt := lifecycle.ParseAttempt(r.machine.Annotations[v1.ReplacementAnnotation]); attempt.InstanceID != "" {
 		add(attempt.RequestedAt, "replacement of instance %s requested", attempt.InstanceID)
 	}
 	if r.server != nil {
-		add(r.server.CreatedAt.Truncate(time.Second), "instance %s created", r.server.ID)
+		add(r.server.CreatedAt.Truncate(time.Second), "created instance %s", r.server.ID)
 	}
 	if since := r.status.RunningSince; since != nil {
-		// The stored time is rounded up, and so may be just ahead.
-		add(earlier(since.Time, r.Now), "instance seen running")
+		add(since.Time, "instance seen running")
 	}
 	if csr := r.csr(); csr != nil {
 		add(csr.CreatedAt, "kubelet sent CSR %s", csr.Name)
@@ -161,6 +165,13 @@ func (r reading) timeline(d Diagnosis) []Moment {
 		add(deleted.Time, "deletion requested")
 	} else if r.failed() && r.machine.Status.LastUpdated != nil {
 		add(r.machine.Status.LastUpdated.Time, "Machine failed")
+	}
+
+	// Stored times are rounded up and clocks differ, but all of that has happened.
+	for i := range moments {
+		if moments[i].At.After(r.Now) {
+			moments[i].At = r.Now.Truncate(time.Second)
+		}
 	}
 
 	if check, hasty := r.hastyHealthCheck(); hasty && check.Name != "" {
@@ -194,13 +205,6 @@ func (r reading) tellingEvents(d Diagnosis) []corev1.Event {
 		}
 	})
 	return events[max(len(events)-maxEvents, 0):]
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // when gives a time both ways: "at 14:05:00 UTC (in 7m)".

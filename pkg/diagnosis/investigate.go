@@ -33,6 +33,8 @@ type Options struct {
 	// Cloud is nil if the cloud is not to be asked.
 	Cloud *connection.Options
 	Clock clock.Clock
+	// Now is the moment that the diagnoses speak from.
+	Now time.Time
 }
 
 // Investigator diagnoses Machines as they are at one moment: it reads nothing twice.
@@ -85,7 +87,7 @@ func Recorded(machine *machinev1.Machine, fallback lifecycle.Policy, now time.Ti
 }
 
 func (i *Investigator) investigate(ctx context.Context, machine *machinev1.Machine) *Case {
-	c := Recorded(machine, i.options.Policy, i.options.Clock.Now())
+	c := Recorded(machine, i.options.Policy, i.options.Now)
 	seen := &observe.Observation{Facts: c.Facts}
 	c.Events, c.Gaps = i.events(ctx, machine)
 	if i.options.Cloud != nil {
@@ -113,25 +115,26 @@ func (i *Investigator) investigate(ctx context.Context, machine *machinev1.Machi
 // consultCloud adds the controller's decisions to a case, unless they would
 // rest on less than the controller can see.
 func (i *Investigator) consultCloud(ctx context.Context, c *Case, seen *observe.Observation) {
-	const stored = "; this rests on what the controller has recorded"
-	if outage := i.outage.Load(); outage != nil {
-		c.Gaps = append(c.Gaps, "cannot read IBM Cloud: "+outage.Message+stored)
-		return
+	decision := lifecycle.Decision{Err: i.outage.Load()}
+	if decision.Err == nil {
+		decision = i.decide(ctx, seen, c.Policy, c.Now)
 	}
-	decision := i.decide(ctx, seen, c.Policy, c.Now)
-	recorded := c.Facts.Status
+	fallBack := func(because string) {
+		c.Gaps = append(c.Gaps, "going by what the controller has recorded, because "+because)
+	}
+	recorded, ownKey := c.Facts.Status, i.options.Cloud.APIKey != ""
 	switch err := decision.Err; {
 	case err != nil && err.Reason == cloud.ReasonUnavailable:
 		i.outage.Store(err)
-		c.Gaps = append(c.Gaps, "cannot read IBM Cloud: "+err.Message+stored)
+		fallBack(err.Message)
 	case err != nil && string(err.Reason) == recorded.Condition(v1.Waiting).Reason:
 		// The controller is held up by the same, so the verdict says it.
-	case err != nil && decision.Server == nil && seen.Plan.Err == nil:
-		c.Gaps = append(c.Gaps, "cannot read IBM Cloud: "+err.Message+stored)
+	case err != nil && seen.Connection == nil && err.Class != cloud.Invalid && !ownKey:
+		fallBack(err.Message + " (IBMCLOUD_API_KEY can stand in for the secret)")
 	case err != nil:
-		c.Gaps = append(c.Gaps, err.Message+stored)
-	case decision.Step == lifecycle.Fail && !c.failed() && i.options.Cloud.APIKey != "":
-		c.Gaps = append(c.Gaps, "with your API key, "+decision.Message+stored)
+		fallBack(err.Message)
+	case decision.Step == lifecycle.Fail && !c.failed() && ownKey:
+		fallBack("your API key may see less than the controller's: " + decision.Message)
 	case seen.CSR.Err != nil && recorded.Condition(v1.NodeJoined).Reason == string(lifecycle.ReasonCSRPending):
 		// The controller may list CSRs, and this user may not.
 	default:

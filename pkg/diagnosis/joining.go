@@ -164,14 +164,16 @@ func (r reading) judgeRetirement() Diagnosis {
 }
 
 // hastyHealthCheck returns the check that would delete the Machine before its
-// join deadline. The controller judges that, since it knows the deadline.
+// join deadline. The controller's word stands unless a check was since mended.
 func (r reading) hastyHealthCheck() (first lifecycle.HealthCheck, ok bool) {
 	for _, check := range r.Facts.HealthChecks.Value {
 		if first.Name == "" || check.StartupTimeout < first.StartupTimeout {
 			first = check
 		}
 	}
-	return first, r.Facts.Status.Condition(v1.HealthCheckConflict).Type != ""
+	judged := r.Facts.HealthChecks.Known && r.Facts.HealthChecks.Err == nil && r.Facts.Status.JoinDeadline != ""
+	mended := judged && (first.Name == "" || first.StartupTimeout > r.deadline())
+	return first, r.Facts.Status.Condition(v1.HealthCheckConflict).Type != "" && !mended
 }
 
 func (r reading) healthCheckActsAt(check lifecycle.HealthCheck) time.Time {
@@ -200,5 +202,5 @@ func provisioning(kind cloud.Kind) time.Duration {
 	if kind == cloud.BareMetal {
 		return 30 * time.Minute
 	}
-	return 5 * time.Minute
+	return 10 * time.Minute
 }

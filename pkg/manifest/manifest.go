@@ -13,13 +13,14 @@ import (
 	"strconv"
 	"strings"
 
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
 
 // Object is one object of a file.
 type Object struct {
 	File string
-	// Fields holds maps, slices, strings, json.Numbers and bools.
+	// Fields holds maps, slices, strings, int64s, float64s and bools.
 	Fields map[string]any
 
 	layout layout
@@ -120,9 +121,8 @@ func parse(text []byte) (value any, err error) {
 			return nil, err
 		}
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return value, decoder.Decode(&value)
+	err = kubejson.Unmarshal(text, &value)
+	return value, err
 }
 
 var (
@@ -161,6 +161,7 @@ func splitJSON(doc document) []document {
 	}
 }
 
+// syntaxFlaw names the usual slips, since the parser only says where it gave up.
 func syntaxFlaw(file string, doc document, err error) Flaw {
 	message, line := err.Error(), 1
 	if match := linePrefix.FindStringSubmatch(message); match != nil {
@@ -168,11 +169,17 @@ func syntaxFlaw(file string, doc document, err error) Flaw {
 		line, _ = strconv.Atoi(match[1])
 	}
 	remedy := "check the indentation and quotes around here"
-	switch {
-	case bytes.Contains(doc.text, []byte("{{")) && !bytes.HasPrefix(bytes.TrimSpace(doc.text), []byte("{")):
-		remedy = "if this is a template, render it first"
-	case bytes.Contains(doc.text, []byte("\n\t")):
-		remedy = "indent with spaces, not tabs"
+	for _, slip := range []struct{ pattern, remedy string }{
+		{"(?m)^```", "remove the Markdown fence"},
+		{`(?m)^[^#"'\n]*\x{a0}`, "replace the no-break space, which comes with text from a web page, by a plain one"},
+		{`(?m)^[ \t]*(//|/\*)`, "remove the comment; JSON has none, and YAML's start with #"},
+		{`\{\{`, "if this is a template, render it first"},
+		{`(?m)^ *\t+[\w-]`, "indent with spaces, not tabs"},
+	} {
+		if at := regexp.MustCompile(slip.pattern).FindIndex(doc.text); at != nil {
+			line, remedy = lines(doc.text[:at[0]])+1, slip.remedy
+			break
+		}
 	}
 	return Flaw{File: file, Line: doc.offset + max(line, 1), Message: fmt.Sprintf("this is neither YAML nor JSON (%.100s): %s", message, remedy)}
 }

@@ -34,8 +34,15 @@ func (l *lookups) check(ctx context.Context, s *subject) {
 	if l.Cluster != nil && spec.UserDataSecret != nil && !s.inner.Covers(userDataField) {
 		l.checkUserData(ctx, s, client.ObjectKey{Namespace: s.facts.Machine.Namespace, Name: spec.UserDataSecret.Name})
 	}
-	if l.Connector != nil && !l.cloudDown.Load() && !s.inner.Covers("region") && !s.inner.Covers(credentialsField) {
-		l.resolve(ctx, s, client.ObjectKey{Namespace: s.facts.Machine.Namespace, Name: spec.CredentialsSecret.Name})
+	if s.inner.Covers(credentialsField) {
+		return
+	}
+	credentials := client.ObjectKey{Namespace: s.facts.Machine.Namespace, Name: spec.CredentialsSecret.Name}
+	if l.Cluster != nil && l.OwnKey {
+		l.checkCredentialsExist(ctx, s, credentials)
+	}
+	if l.Connector != nil && !l.cloudDown.Load() && !s.inner.Covers("region") {
+		l.resolve(ctx, s, credentials)
 	}
 }
 
@@ -54,6 +61,15 @@ func (l *lookups) checkUserData(ctx context.Context, s *subject, key client.Obje
 		s.inner.Errorf(userDataField, "secret %s has no key %q, and a Machine would wait for it: add it", phrase.Quote(key.Name), userDataKey)
 	default:
 		s.inner = s.inner.With(blueprint.CheckUserData(key.Name, len(data)))
+	}
+}
+
+// checkCredentialsExist is for a caller with a key of their own, who may well
+// not be allowed to read the secret. The controller needs it all the same.
+func (l *lookups) checkCredentialsExist(ctx context.Context, s *subject, key client.ObjectKey) {
+	if apierrors.IsNotFound(l.Cluster.Get(ctx, key, &corev1.Secret{})) && !l.comingSecrets[key] {
+		s.inner.Errorf(credentialsField, "namespace %s has no secret %s, and a Machine would wait for it: create it, or name another, such as %q",
+			key.Namespace, phrase.Quote(key.Name), "ibmcloud-credentials")
 	}
 }
 

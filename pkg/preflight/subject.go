@@ -114,18 +114,13 @@ func (s *subject) checkOffline() {
 
 func (s *subject) checkName() {
 	machine := s.facts.Machine
-	name, prefix := machine.Name, machine.GenerateName
-	switch {
-	case name == "" && prefix == "":
-		s.outer = s.outer.With(v1.Problems{{Field: "metadata.name", Message: "a value is required: give the object a name"}})
-		return
+	name := cmp.Or(machine.Name, machine.GenerateName)
+	switch generated := name[:min(len(name), maxPrefixLength)] + "x"; {
 	case name == "":
-		if s.set != nil {
-			prefix += "-"
-		}
-		name = prefix[:min(len(prefix), maxPrefixLength)] + "xxxxx"
+		s.outer = s.outer.With(v1.Problems{{Field: "metadata.name", Message: "a value is required: give the object a name"}})
+	case machine.Name != "" || len(v1.ValidateMachineName(generated)) > 0:
+		s.outer = s.outer.With(v1.ValidateMachineName(name))
 	}
-	s.outer = s.outer.With(v1.ValidateMachineName(name))
 }
 
 func (s *subject) checkMetadata() {

@@ -1,0 +1,181 @@
+package diagnosis
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+)
+
+// The end-to-end tests produce each verdict. These cover what takes hours to
+// come about, or cannot be made to.
+
+func now() time.Time { return time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC) }
+
+func ago(d time.Duration) *metav1.Time { return new(metav1.NewTime(now().Add(-d))) }
+
+// waitingCase is a Machine whose instance has run for a while, as the controller recorded it.
+func waitingCase(ran time.Duration, reason lifecycle.Reason) *Case {
+	machine := &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "a", CreationTimestamp: *ago(ran + time.Minute), Finalizers: []string{machinev1.MachineFinalizer}}}
+	machine.Status.Phase = new(machinev1.PhaseProvisioned)
+	machine.Status.ProviderStatus, _ = v1.RawExtensionFromProviderStatus(&v1.IBMCloudMachineProviderStatus{
+		InstanceID: new("id-1"), InstanceState: new("running"), RunningSince: ago(ran), JoinDeadline: "30m0s",
+		Conditions: []v1.IBMCloudMachineProviderCondition{{Type: v1.NodeJoined, Status: corev1.ConditionFalse, Reason: string(reason), Message: "as stored"}},
+	})
+	return Recorded(machine, lifecycle.DefaultPolicy(), now())
+}
+
+func (c *Case) with(edit func(*Case)) *Case {
+	edit(c)
+	return c
+}
+
+func withCondition(t v1.IBMCloudMachineProviderConditionType, reason string) func(*Case) {
+	return func(c *Case) {
+		c.Facts.Status.SetCondition(v1.IBMCloudMachineProviderCondition{Type: t, Status: corev1.ConditionTrue, Reason: reason, Message: "as stored"}, *ago(time.Minute))
+	}
+}
+
+func withCSR(age time.Duration) func(*Case) {
+	return func(c *Case) {
+		c.Facts.CSR = lifecycle.Learn(&lifecycle.CSR{Name: "csr-1", CreatedAt: ago(age).Time}, nil)
+	}
+}
+
+func deleted(c *Case) {
+	c.Facts.Machine.DeletionTimestamp, c.Facts.Machine.Status.Phase = ago(time.Hour), new(machinev1.PhaseDeleting)
+}
+
+func linked(c *Case) { c.Facts.Machine.Status.NodeRef = &corev1.ObjectReference{Name: "a"} }
+
+func TestVerdicts(t *testing.T) {
+	const booting = lifecycle.ReasonWaitingForNode
+	for name, c := range map[string]struct {
+		given   *Case
+		verdict Verdict
+		outlook Outlook
+		says    string
+	}{
+		"the recorded deadline beats the default": {waitingCase(9*time.Minute, booting), Booting, InProgress, "at 12:21:00 UTC (in 21m)"},
+		"a third of it raises suspicion":          {waitingCase(10*time.Minute, booting), Stuck, InProgress, "may not reach"},
+		"with the deadline off it is kept":        {waitingCase(time.Hour, lifecycle.ReasonJoinDeadlineOff), Stuck, NeedsAction, "It is kept"},
+		"too late for a successor":                {waitingCase(2*time.Hour, lifecycle.ReasonApprovalWindowClosed), ApprovalWindowClosed, Final, "as stored"},
+		"a CSR within the window, hours ago":      {waitingCase(3*time.Hour, booting).with(withCSR(170 * time.Minute)), CSRPending, NeedsAction, "csr-1"},
+		"a fresh CSR":                             {waitingCase(time.Minute, booting).with(withCSR(time.Second)), CSRPending, InProgress, "csr-1"},
+		"a CSR that the controller cannot see":    {waitingCase(time.Hour, lifecycle.ReasonReplacementExhausted).with(withCSR(time.Hour)), CSRPending, NeedsAction, "csr-1"},
+		"the first instance's CSR": {
+			waitingCase(9*time.Minute, booting).with(withCSR(5 * time.Minute)).with(withCondition(v1.MachineReplacement, v1.MachineReplacementCompleted)),
+			Replaced, InProgress, "was replaced",
+		},
+		"a health check that cannot be read": {waitingCase(time.Minute, booting).with(withCondition(v1.HealthCheckConflict, "")), HealthCheckFirst, InProgress, "as stored"},
+		"a key of another account":           {waitingCase(0, booting).with(linked).with(withCondition(v1.Waiting, "AccountMismatch")), WaitingForCredentials, NeedsAction, "as stored"},
+		"a Node that was deleted":            {waitingCase(0, booting).with(linked).with(func(c *Case) { c.NodeGone = true }), NodeDown, NeedsAction, "no longer exists"},
+		"a Node that is not Ready":           {waitingCase(0, booting).with(linked).with(func(c *Case) { c.Node = &corev1.Node{} }), NodeDown, NeedsAction, "not Ready"},
+		"a slow deletion":                    {waitingCase(0, booting).with(deleted).with(withCondition(v1.Waiting, "DeletionSlow")), BlockedByCloud, NeedsAction, "as stored"},
+		"a long drain, with pods unreadable": {waitingCase(0, booting).with(linked).with(deleted), BlockedByDrain, NeedsAction, "has not finished"},
+		"a pre-drain hook with no Node to drain": {
+			waitingCase(0, booting).with(deleted).with(func(c *Case) { c.Facts.Machine.Spec.LifecycleHooks.PreDrain = make([]machinev1.LifecycleHook, 1) }),
+			Deleting, InProgress, "about to delete",
+		},
+		"another's finalizer": {
+			waitingCase(0, booting).with(deleted).with(func(c *Case) { c.Facts.Machine.Finalizers = []string{"example.com/keep"} }),
+			BlockedByHook, NeedsAction, "example.com/keep",
+		},
+		"a paused Machine": {
+			waitingCase(0, booting).with(func(c *Case) {
+				c.Facts.Machine.Status.Conditions = []machinev1.Condition{{Type: pausedCondition, Status: corev1.ConditionTrue}}
+			}),
+			NotSeen, NeedsAction, "paused",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := Diagnose(c.given, Commands{Namespace: DefaultNamespace})
+			if d.Verdict != c.verdict || d.Outlook != c.outlook || !strings.Contains(d.Summary, c.says) || len(d.Next) == 0 || d.Caution != nil {
+				t.Errorf("got %+v", d)
+			}
+			c.given.Facts.Machine.Labels = map[string]string{"machine.openshift.io/cluster-api-machine-role": "master"}
+			if Diagnose(c.given, Commands{}).Caution == nil {
+				t.Error("a master would get no caution")
+			}
+		})
+	}
+}
+
+func TestTheDefaultTimeOutFollowsTheDeadlinesInForce(t *testing.T) {
+	set := func(profile, deadline string) *machinev1.MachineSet {
+		s := &machinev1.MachineSet{}
+		s.Spec.Template.Spec.ProviderSpec.Value = &runtime.RawExtension{Raw: []byte("profile: " + profile)}
+		if deadline != "" {
+			s.Spec.Template.Annotations = map[string]string{v1.JoinDeadlineAnnotation: deadline}
+		}
+		return s
+	}
+	recorded := []machinev1.Machine{*waitingCase(0, lifecycle.ReasonWaitingForNode).Facts.Machine}
+	for name, c := range map[string]struct {
+		set     *machinev1.MachineSet
+		members []machinev1.Machine
+		want    time.Duration
+	}{
+		"the default":           {set("bx2-4x16", ""), nil, 50 * time.Minute},
+		"bare metal":            {set("bx2-metal-96x384", ""), nil, 3 * time.Hour},
+		"an annotation":         {set("bx2-4x16", "5m"), nil, 30 * time.Minute},
+		"off":                   {set("bx2-4x16", "off"), nil, 2 * time.Hour},
+		"the controller's flag": {set("bx2-4x16", ""), recorded, 80 * time.Minute},
+	} {
+		if got := TimeToJoin(c.set, c.members, lifecycle.DefaultPolicy()); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyABudgetThatForbidsTheEvictionIsBlamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit   func(*corev1.Pod, *policyv1.PodDisruptionBudget)
+		blamed bool
+	}{
+		"no disruption allowed": {func(*corev1.Pod, *policyv1.PodDisruptionBudget) {}, true},
+		"one allowed":           {func(_ *corev1.Pod, b *policyv1.PodDisruptionBudget) { b.Status.DisruptionsAllowed = 1 }, false},
+		"another namespace":     {func(_ *corev1.Pod, b *policyv1.PodDisruptionBudget) { b.Namespace = "other" }, false},
+		"no selector":           {func(_ *corev1.Pod, b *policyv1.PodDisruptionBudget) { b.Spec.Selector = nil }, false},
+		"a finished pod":        {func(p *corev1.Pod, _ *policyv1.PodDisruptionBudget) { p.Status.Phase = corev1.PodSucceeded }, false},
+		"an unready pod":        {func(p *corev1.Pod, _ *policyv1.PodDisruptionBudget) { p.Status.Conditions = nil }, true},
+		"an unready pod that may go": {func(p *corev1.Pod, b *policyv1.PodDisruptionBudget) {
+			p.Status.Conditions, b.Spec.UnhealthyPodEvictionPolicy = nil, new(policyv1.AlwaysAllow)
+		}, false},
+	} {
+		pod := corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+		budget := policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "b"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}}
+		c.edit(&pod, &budget)
+		if got := holdingBudget(&pod, []policyv1.PodDisruptionBudget{budget}); (got != "") != c.blamed {
+			t.Errorf("%s: the blame goes to %q", name, got)
+		}
+	}
+}
+
+func TestAShellReadsBackEveryWordOfACommand(t *testing.T) {
+	words := []string{"plain", "", "two words", "it's", "$HOME", "a;b", `{"a":"*"}`}
+	got, err := exec.CommandContext(t.Context(), "sh", "-c", line(append([]string{"printf", "%s|"}, words...)...)).Output()
+	if want := strings.Join(words, "|") + "|"; err != nil || string(got) != want {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+}
+
+func TestCommandsStayOnTheClusterThatWasAskedAbout(t *testing.T) {
+	run := Commands{Namespace: "ns", ClusterFlags: []string{"--context=prod"}}
+	d := Diagnose(waitingCase(time.Hour, lifecycle.ReasonReplacementExhausted), run)
+	if got, want := d.Next[len(d.Next)-1].Command, "oc --context=prod -n ns delete machines.machine.openshift.io a"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := run.Explain(d).Command, "oc ibmcloud explain machine/a --context=prod -n ns"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,212 @@
+package plugin
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+func TestExplainEachStepOfAJoin(t *testing.T) {
+	w := newWorld(t)
+	w.Cloud.NextServers(1, "", simulator.Quirks{HoldBoot: true})
+	sendCSR, join := w.Hold(cluster.RequestCSR, ""), w.Hold(cluster.Join, "")
+	w.Hold(cluster.ApproveCSR, "")
+	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonInstanceStarting))
+	w.explains(worker.Name, diagnosis.Booting).says("IBM Cloud is provisioning")
+
+	w.Must(w.Cloud.SetQuirks(worker.Name, func(q *simulator.Quirks) { q.HoldBoot = false }))
+	w.AwaitMachine(worker.Name, notJoined(lifecycle.ReasonWaitingForNode))
+	w.explains(worker.Name, diagnosis.Booting).says("is running", "join deadline ends at", "CSR none from this instance")
+
+	// The controller does not look for a CSR before the deadline.
+	sendCSR()
+	w.explains(worker.Name, diagnosis.CSRPending).says("which is not approved", "kubelet sent CSR", "oc adm certificate approve csr-")
+	w.paste(worker.Name)
+	w.explains(worker.Name, diagnosis.NodeNotRegistered).says("is approved, but the kubelet has not registered")
+
+	join()
+	w.AwaitMachine(worker.Name, running())
+	w.explains(worker.Name, diagnosis.Joined).says("it is Node "+worker.Name, "Ready")
+	w.plugin("explain").exits(0).says("Nothing is unsettled: 1 Machine joined.")
+
+	w.Must(w.Cloud.StopServer(worker.Name))
+	w.explains(worker.Name, diagnosis.NodeDown).says("its instance is stopped", "ibmcloud is instance-start")
+}
+
+// ranFor makes the controller's record say that the instance has run for a while.
+func (w *world) ranFor(machine *machinev1.Machine, d time.Duration) time.Time {
+	since := time.Now().Add(-d).Truncate(time.Second)
+	w.UpdateStatus(machine, func() {
+		status := cluster.Status(machine)
+		status.RunningSince = new(metav1.NewTime(since))
+		machine.Status.ProviderStatus, _ = v1.RawExtensionFromProviderStatus(status)
+	})
+	return since
+}
+
+func TestExplainAStuckInstanceThroughItsReplacement(t *testing.T) {
+	// The plugin is not told of this deadline.
+	w := newWorld(t, "--join-deadline=21m")
+	w.Cloud.NextServers(1, "", simulator.Quirks{NeverReachesMCS: true, HoldDelete: true})
+	w.Cloud.NextServers(1, "", simulator.Quirks{NeverReachesMCS: true, HoldBoot: true})
+	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
+	first := *cluster.Status(worker).InstanceID
+
+	since := w.ranFor(worker, 16*time.Minute)
+	w.explains(worker.Name, diagnosis.Stuck).says("sent no CSR", "Machine Config Server", "will be replaced, once, at", "21m of running", "instance-console "+first)
+	if got, want := w.diagnosis(worker.Name).ReplaceAt, since.Add(21*time.Minute); !got.Equal(want) {
+		t.Errorf("replaceAt is %v, not %v", got, want)
+	}
+
+	setDeadline := func(value string) {
+		w.Update(worker, func() { metav1.SetMetaDataAnnotation(&worker.ObjectMeta, v1.JoinDeadlineAnnotation, value) })
+	}
+	setDeadline("2s")
+	w.AwaitMachine(worker.Name, waiting(lifecycle.ReasonInstanceDeleting))
+	w.explains(worker.Name, diagnosis.Replacing).says("is being replaced", "replacement of instance "+first+" requested")
+
+	w.Must(w.Cloud.SetQuirks(first, func(q *simulator.Quirks) { q.HoldDelete = false }))
+	w.AwaitMachine(worker.Name, cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementCompleted))
+	setDeadline("15m")
+	w.Must(w.Cloud.SetQuirks(worker.Name, func(q *simulator.Quirks) { q.HoldBoot = false }))
+	w.AwaitMachine(worker.Name, notJoined(lifecycle.ReasonWaitingForNode))
+	w.explains(worker.Name, diagnosis.Replaced).says("the first instance was stuck and was replaced")
+
+	w.ranFor(worker, 8*time.Minute)
+	w.explains(worker.Name, diagnosis.Stuck).says("there is no third").omits("will be replaced")
+
+	setDeadline("2s")
+	w.AwaitMachine(worker.Name, notJoined(lifecycle.ReasonReplacementExhausted))
+	w.explains(worker.Name, diagnosis.Exhausted).says("one replacement is spent", "instance-console", "delete machines")
+}
+
+func TestExplainPromisesNoReplacementThatTheRulesForbid(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(2)
+	w.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "script"}, StringData: map[string]string{"userData": "#!/bin/sh"}})
+	scripted := w.launch(w.Worker("a", func(s *cluster.Spec) { s.UserDataSecret.Name = "script" }), notJoined(lifecycle.ReasonWaitingForNode))
+	w.ranFor(scripted, 6*time.Minute)
+	w.explains(scripted.Name, diagnosis.Stuck).says("will not be replaced", "NoConfigServer", "not Ignition")
+
+	master := w.launch(w.Master("master-3"), notJoined(lifecycle.ReasonControlPlane), func(m *machinev1.Machine) error {
+		if cluster.Status(m).RunningSince == nil {
+			return fmt.Errorf("the instance does not run yet")
+		}
+		return nil
+	})
+	w.ranFor(master, time.Hour)
+	w.explains(master.Name, diagnosis.Stuck).says("quorum", "never replaced")
+}
+
+func TestExplainAnInstanceThatWasStoppedBeforeItJoined(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(1)
+	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
+	w.Must(w.Cloud.StopServer(worker.Name))
+
+	w.explains(worker.Name, diagnosis.NotRunning).says("the instance is stopped", "ibmcloud target -r "+cluster.Region+" && ibmcloud is instance-start")
+}
+
+func TestExplainACSRThatCameAfterTheApprovalWindow(t *testing.T) {
+	w := newWorld(t)
+	w.Hold(cluster.ApproveCSR, "")
+	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
+	w.explains(worker.Name, diagnosis.CSRPending)
+
+	// The API server lets nobody set a creation time, so the Machine ages on its way to the plugin.
+	field := func(t time.Time) []byte {
+		return fmt.Appendf(nil, `"creationTimestamp":%q`, t.UTC().Format(time.RFC3339))
+	}
+	created := worker.CreationTimestamp.Time
+	w.spy(func(list []byte) []byte {
+		return bytes.ReplaceAll(list, field(created), field(created.Add(-3*time.Hour)))
+	})
+
+	w.explains(worker.Name, diagnosis.ApprovalWindowClosed).says("must be approved by hand", "adm certificate approve csr-")
+}
+
+func TestExplainANodeThatIsNotLinked(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(1)
+	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
+	server, _ := w.Cloud.Server(worker.Name)
+	server.ID, server.Address = "another-instance", "192.0.2.1"
+	_, err := w.RegisterNode(t.Context(), server)
+	w.Must(err)
+
+	w.explains(worker.Name, diagnosis.NodeNotLinked).says("its provider ID is not the Machine's", "another-instance", "-c nodelink-controller")
+}
+
+func TestExplainAHealthCheckThatActsFirstWithACommandThatMendsIt(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(1)
+	set := w.MachineSet("pool", 1)
+	w.Create(&machinev1.MachineHealthCheck{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "workers"},
+		Spec: machinev1.MachineHealthCheckSpec{
+			Selector:            set.Spec.Selector,
+			UnhealthyConditions: []machinev1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Timeout: metav1.Duration{Duration: time.Hour}}},
+		},
+	}, set)
+	worker := w.AwaitMachines(1, notJoined(lifecycle.ReasonWaitingForNode), cluster.HasReason(v1.HealthCheckConflict, string(lifecycle.ReasonHealthCheckFirst)))[0]
+
+	w.explains(worker.Name, diagnosis.HealthCheckFirst).says("MachineHealthCheck workers will delete the Machine at", "before its join deadline of 15m", `"nodeStartupTimeout":"25m"`)
+	w.paste(worker.Name)
+	w.explains(worker.Name, diagnosis.Booting).says("workers allows 25m").omits("Warning")
+}
+
+func TestExplainSaysWhatAViewerCannotReadAndGivesTheRest(t *testing.T) {
+	w := newWorld(t, "--join-deadline=1s")
+	w.Hold(cluster.ApproveCSR, "")
+	worker := spent(w.Worker("a"))
+	w.launch(worker, notJoined(lifecycle.ReasonCSRPending))
+	w.becomeViewer()
+
+	w.explains(worker.Name, diagnosis.CSRPending).says("sent a CSR", "(as last recorded)", "CSR unknown",
+		"going by what the controller has recorded", "IBMCLOUD_API_KEY", "not allowed to read the CSRs", "oc get csr")
+}
+
+func TestExplainReadsNothingTwiceAndWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(6)
+	set := w.MachineSet("pool", 9)
+	w.Create(set)
+	w.AwaitMachines(9, cluster.HasProviderID)
+	w.Eventually(func() error {
+		if d := w.diagnosis(set.Name); d.Summary != "3 of 9 Machines joined" {
+			return fmt.Errorf("the set's summary is %q", d.Summary)
+		}
+		return nil
+	})
+	w.explains(set.Name, diagnosis.Unsettled).says("Booting", "Joined", "oc ibmcloud explain machine/")
+	w.plugin("explain", "machineset/"+set.Name+"s").exits(4).says("did you mean", set.Name)
+
+	w.Controllers()[0].Kill()
+	w.Cloud.ResetCalls()
+	spy := w.spy(nil)
+	if table := w.plugin("explain").exits(0); strings.Count(table.stdout, "Booting") != 6 || strings.Contains(table.stdout, "\x1b") {
+		t.Errorf("want six rows, and no colour in a pipe:\n%q", table.stdout)
+	}
+	spy.mu.Lock()
+	defer spy.mu.Unlock()
+	for request, count := range spy.requests {
+		if count > 1 || !strings.HasPrefix(request, "GET ") {
+			t.Errorf("the plugin sent %s %d times", request, count)
+		}
+	}
+	if reads := w.Cloud.Calls().Route("GET /v1/instances/{id}"); reads > 0 || len(spy.requests) == 0 {
+		t.Errorf("the plugin read %d instances singly, and made %d requests of the cluster", reads, len(spy.requests))
+	}
+}
