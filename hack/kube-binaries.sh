@@ -6,7 +6,7 @@ set -eu
 . "$(dirname "$0")/lib.sh"
 
 kubernetes=1.34.3
-setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22
+setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.24.1
 conda=$cache/kubernetes-$kubernetes
 envtest=$cache/envtest-${kubernetes%.*}
 

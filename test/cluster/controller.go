@@ -194,7 +194,7 @@ func (c *Controller) WhileRunning(ctx context.Context) (context.Context, context
 	go func() {
 		select {
 		case <-p.exited:
-			cancel(fmt.Errorf("%w; its log ends:\n%s", ErrControllerExited, c.LogTail(20)))
+			cancel(fmt.Errorf("%w; its log ends:\n%s", ErrControllerExited, c.LogTail(80)))
 		case <-ctx.Done():
 		}
 	}()
