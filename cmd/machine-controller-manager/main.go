@@ -57,6 +57,7 @@ func run(ctx context.Context, args []string) error {
 		return nil
 	}
 
+	klog.SetLogFilter(withholdBodies{})
 	log.SetLogger(klog.NewKlogr())
 	warnings, err := f.gateOptions.ApplyTo(f.gates)
 	if err != nil {
