@@ -1,0 +1,284 @@
+package scenarios
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+// withUserData stores user data in a secret, and points a spec at it.
+func (s trial) withUserData(secret, data string) cluster.Edit {
+	s.addSecret(secret, "userData", data)
+	return func(spec *cluster.Spec) { spec.UserDataSecret.Name = secret }
+}
+
+// addStrayNode makes a Node that the node linker has no reason to link.
+func (s trial) addStrayNode(name, providerID, externalIP string) *corev1.Node {
+	s.t.Helper()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: providerID}}
+	if externalIP != "" {
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: externalIP}}
+	}
+	s.Create(node)
+	return node
+}
+
+func TestAnInstanceIsKeptWhenAnyRuleIsMissed(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{CSRRole: true})
+	type machine = *machinev1.Machine
+	annotated := func(key, value string) func(machine) { return func(m machine) { m.Annotations[key] = value } }
+	rules := []struct {
+		name, reason string
+		spec         []cluster.Edit
+		// before edits the Machine before it is created. With booted set, the
+		// deadline passes only after that has been called.
+		before func(machine)
+		booted func(trial, simulator.Server)
+	}{
+		{name: "role-label", reason: "ControlPlane", before: func(m machine) { m.Labels[cluster.RoleLabel] = "master" }},
+		{name: "type-label", reason: "ControlPlane", before: func(m machine) { m.Labels[cluster.TypeLabel] = "control-plane" }},
+		{name: "owner", reason: "ControlPlane", before: func(m machine) {
+			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "machine.openshift.io/v1", Kind: "ControlPlaneMachineSet", Name: "cluster", UID: "1"}}
+		}},
+		{name: "etcd-hook", reason: "ControlPlane", before: func(m machine) {
+			m.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "EtcdQuorumOperator", Owner: "clusteroperator/etcd"}}
+		}},
+		{name: "master-config", reason: "ControlPlane", spec: []cluster.Edit{s.withUserData("custom", s.UserData("master"))}},
+		{name: "adopted", reason: "InstanceAdopted", before: func(m machine) {
+			seed := s.Installed.Server(m.Name)
+			seed.Age = 10 * time.Minute
+			s.Cloud.AddServer(seed)
+		}},
+
+		{name: "in-time", reason: "WaitingForNode", before: annotated(v1.JoinDeadlineAnnotation, "1h")},
+		{name: "stopped", reason: "InstanceNotRunning", before: func(m machine) {
+			seed := s.Installed.Server(m.Name)
+			seed.Status = simulator.Stopped
+			s.Cloud.AddServer(seed)
+		}},
+		{name: "off", reason: "JoinDeadlineOff", before: annotated(v1.JoinDeadlineAnnotation, "off")},
+		{name: "unreadable", reason: "JoinDeadlineInvalid", before: annotated(v1.JoinDeadlineAnnotation, "soon")},
+
+		{name: "script", reason: "NoConfigServer", spec: []cluster.Edit{s.withUserData("script", "#!/bin/sh\ntrue\n")}},
+		{name: "inline", reason: "NoConfigServer", spec: []cluster.Edit{
+			s.withUserData("inline", `{"ignition":{"version":"3.2.0","config":{"merge":[{"source":"data:,%7B%7D"}]}}}`),
+		}},
+
+		{name: "node-name", reason: "NodeNotLinked", booted: func(s trial, server simulator.Server) { s.addStrayNode(server.Name, "", "") }},
+		{name: "node-id", reason: "NodeNotLinked", booted: func(s trial, server simulator.Server) {
+			s.addStrayNode(s.Name("stray-id"), "ibm://"+server.AccountID+"///another-cluster/"+server.ID, "")
+		}},
+		{name: "node-address", reason: "NodeNotLinked", booted: func(s trial, server simulator.Server) {
+			s.addStrayNode(s.Name("stray-address"), "", server.Address)
+		}},
+
+		{name: "csr", reason: "CSRPending", booted: func(s trial, server simulator.Server) {
+			_, err := s.RequestCertificate(s.t.Context(), server.Name)
+			s.Must(err)
+		}},
+
+		{name: "garbled", reason: "ReplacementExhausted", before: annotated(v1.ReplacementAnnotation, "{")},
+		{name: "anothers-record", reason: "ReplacementExhausted", before: annotated(v1.ReplacementAnnotation,
+			`{"instanceId":"0717_another","reason":"JoinDeadlineExceeded","requestedAt":"2025-03-04T09:05:11Z"}`)},
+	}
+
+	var machines []machine
+	for _, rule := range rules {
+		m := s.stuck(rule.name, rule.spec...)
+		if rule.booted == nil {
+			overdue(m)
+		}
+		if rule.before != nil {
+			rule.before(m)
+		}
+		s.Create(m)
+		machines = append(machines, m)
+	}
+	hadNode, slow := s.Worker("had-node"), overdue(s.quirky("slow", simulator.Quirks{HoldBoot: true}))
+	s.Create(hadNode, slow)
+	s.Run(cluster.ControllerOptions{})
+
+	s.runs(hadNode.Name)
+	s.Delete(s.node(hadNode.Name))
+	s.UpdateStatus(hadNode, func() { hadNode.Status.NodeRef = nil })
+	s.hurry(hadNode)
+	for i, rule := range rules {
+		s.row(rule.name, func(s trial) {
+			if rule.booted != nil {
+				rule.booted(s, s.booted(machines[i]))
+				s.hurry(machines[i])
+			}
+			s.kept(machines[i], rule.reason)
+		})
+	}
+	s.awaitWarning(s.Name("unreadable"), v1.JoinDeadlineAnnotation, `"soon"`)
+
+	// Whatever would be done to the others has had the time that this takes.
+	control := overdue(s.stuck("control"))
+	s.Create(control)
+	s.replaced(control)
+	s.kept(hadNode, "NodeJoined")
+	s.kept(slow, "InstanceStarting")
+	for i, rule := range rules {
+		record := s.kept(machines[i], rule.reason).Annotations[v1.ReplacementAnnotation]
+		s.expect(record).To(Equal(machines[i].Annotations[v1.ReplacementAnnotation]), rule.name)
+	}
+}
+
+func TestAStuckInstanceIsReplacedOnceWhenEveryRuleIsMet(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{CSRRole: true})
+	replacing := s.withUserData("replacing",
+		`{"ignition":{"version":"3.2.0","config":{"replace":{"source":"https://api-int.invalid:22623/config/worker"}}}}`)
+	plain, replaces, oldCSR, twice := s.stuck("plain"), s.stuck("replaces", replacing), s.stuck("old-csr"), s.Worker("twice")
+	s.Cloud.StickNext(simulator.Forever, twice.Name)
+	csr, err := s.RequestCertificate(t.Context(), oldCSR.Name)
+	s.Must(err)
+	s.eventually(time.Now).Should(BeTemporally(">", csr.CreationTimestamp.Add(2*time.Second)))
+	off := s.MachineSet("off", 1)
+	off.Spec.Template.Annotations = map[string]string{v1.JoinDeadlineAnnotation: "off"}
+	s.Cloud.StickNext(1, off.Name)
+	s.Create(plain, replaces, oldCSR, twice, off)
+	controller := s.Run(cluster.ControllerOptions{Args: []string{"--join-deadline=2s"}, Serve: true})
+
+	for _, machine := range []*machinev1.Machine{plain, replaces, oldCSR} {
+		first, _ := s.replaced(machine)
+		s.expect(first.DeletingAt).To(BeTemporally(">=", first.RunningAt.Add(4*time.Second)), "the deadline, and the wait for a link")
+		s.awaitWarning(machine.Name, first.ID)
+	}
+	s.awaitMetric(controller, "mapi_ibmcloud_replacements_total", `outcome="completed"`)
+
+	s.row("the second instance stalls too", func(s trial) {
+		s.AwaitMachine(twice.Name, cluster.HasReason(v1.NodeJoined, "ReplacementExhausted"), cluster.InPhase(machinev1.PhaseProvisioned))
+		s.awaitEvent(twice.Name, corev1.EventTypeWarning, "ReplacementExhausted")
+		s.Must(controller.Restart(s.t.Context()))
+		s.reconcile(controller, twice)
+		s.Must(cluster.HasReason(v1.NodeJoined, "ReplacementExhausted")(s.Machine(twice.Name)))
+		s.expect(s.launches(twice.Name)).To(HaveExactElements(HaveField("Status", simulator.Deleted), HaveField("Status", simulator.Running)))
+	})
+	s.row("a template turns the deadline off", func(s trial) {
+		// Its name is the first in the world.
+		s.kept(&s.AwaitMachines(5)[0], "JoinDeadlineOff")
+	})
+}
+
+func TestTheDefaultDeadlineCountsFromTheRecordAndSurvivesARestart(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	early, late := s.stuck("early"), s.stuck("late")
+	s.Create(early, late)
+	controller := s.Run(cluster.ControllerOptions{})
+	s.booted(early)
+	s.booted(late)
+
+	controller.Kill()
+	for machine, ran := range map[*machinev1.Machine]time.Duration{early: 10 * time.Minute, late: 15 * time.Minute} {
+		s.editStatus(machine, func(status *v1.IBMCloudMachineProviderStatus) {
+			status.RunningSince = new(metav1.NewTime(time.Now().Add(-ran)))
+		})
+	}
+	s.Must(controller.Restart(t.Context()))
+
+	withdrawn := s.waits(late, "AwaitingNodeLink")
+	s.expect(withdrawn.Spec.ProviderID).To(BeNil())
+	s.expect(withdrawn.Status.Addresses).To(BeEmpty())
+	s.Must(cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementRequested)(withdrawn))
+	first, _ := s.replaced(late)
+	s.expect(first.DeletingAt).To(BeTemporally(">=", cluster.Status(withdrawn).Retirement.WithdrawnAt.Add(30*time.Second)))
+	s.kept(early, "WaitingForNode")
+}
+
+func TestAReplacementNeedsTimeLeftToApproveItsCSR(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	inTime, tooLate, past := overdue(s.stuck("in-time")), overdue(s.stuck("too-late")), s.Worker("past")
+	proxy := s.Proxy()
+	proxy.Backdate(inTime.Name, 95*time.Minute)
+	proxy.Backdate(tooLate.Name, 106*time.Minute)
+	proxy.Backdate(past.Name, 121*time.Minute)
+	s.Create(inTime, tooLate, past)
+	s.Run(cluster.ControllerOptions{Proxy: proxy})
+
+	s.replaced(inTime)
+	s.expect(s.kept(tooLate, "ApprovalWindowClosed").Annotations).NotTo(HaveKey(v1.ReplacementAnnotation))
+	s.awaitWarning(past.Name, "oc adm certificate approve")
+	s.untouched(past.Name)
+}
+
+func TestAFailedReadIsNoEvidenceAndAMissingRoleIsLoggedOnce(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	proxy := s.Proxy()
+	allow := proxy.RefuseLists("nodes")
+	unjudged, unapproved := overdue(s.stuck("unjudged")), s.stuck("unapproved")
+	s.Create(unjudged, unapproved)
+	controller := s.Run(cluster.ControllerOptions{Proxy: proxy})
+
+	s.expect(s.kept(unjudged, "EvidenceUnavailable").Annotations).NotTo(HaveKey(v1.ReplacementAnnotation))
+	allow()
+
+	// The stock RBAC hides this CSR, so it cannot save the instance.
+	_, err := s.RequestCertificate(t.Context(), s.booted(unapproved).Name)
+	s.Must(err)
+	s.hurry(unapproved)
+	s.replaced(unapproved)
+	s.replaced(unjudged)
+
+	var lines []string
+	for line := range strings.Lines(controller.Log()) {
+		if strings.Contains(line, "CSRs") || strings.Contains(line, "forbidden") {
+			lines = append(lines, line)
+		}
+	}
+	s.expect(lines).To(HaveExactElements(ContainSubstring("config/rbac")))
+}
+
+func TestAHealthCheckThatActsFirstIsNamedAndRestartedOnlyByNewInstances(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	hasty, patient := s.MachineSet("hasty", 1), s.MachineSet("patient", 1)
+	patient.Spec.Template.Annotations = map[string]string{v1.JoinDeadlineAnnotation: "8m"}
+	s.Cloud.NextServers(simulator.Forever, "", simulator.Quirks{NeverReachesMCS: true, HoldBoot: true, HoldDelete: true})
+	s.Create(&machinev1.MachineHealthCheck{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "workers"},
+		Spec: machinev1.MachineHealthCheckSpec{
+			Selector:            metav1.LabelSelector{MatchLabels: map[string]string{cluster.RoleLabel: "worker"}},
+			UnhealthyConditions: []machinev1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse}},
+		},
+	}, hasty, patient)
+	controller := s.Run(cluster.ControllerOptions{})
+
+	machines := s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseProvisioned), cluster.HasProviderID)
+	machine := &machines[0]
+	s.AwaitMachine(machine.Name, conditionSays(v1.HealthCheckConflict, corev1.ConditionTrue, "workers", "10m", "15m", "nodeStartupTimeout"))
+	s.awaitWarning(machine.Name, "MachineHealthCheck workers")
+	s.reconcile(controller, &machines[1])
+	s.expect(cluster.Status(s.Machine(machines[1].Name)).Condition(v1.HealthCheckConflict)).To(BeZero())
+
+	earlier := time.Now().Add(-2 * time.Minute).Truncate(time.Second)
+	backdate := func() {
+		s.reconcile(controller, machine)
+		s.UpdateStatus(machine, func() { machine.Status.LastUpdated = new(metav1.NewTime(earlier)) })
+	}
+	lastUpdated := func() time.Time { return s.Machine(machine.Name).Status.LastUpdated.Time }
+
+	backdate()
+	s.release(machine.Name)
+	first := s.booted(machine)
+	s.reconcile(controller, machine)
+	s.expect(lastUpdated()).To(BeTemporally("==", earlier), "once the instance runs")
+
+	s.Must(s.Cloud.SetQuirks(first.ID, func(q *simulator.Quirks) { q.HoldDelete = true }))
+	s.hurry(machine)
+	withdrawnAt := cluster.Status(s.waits(machine, "InstanceDeleting")).Retirement.WithdrawnAt.Time
+	s.expect(lastUpdated()).To(BeTemporally("~", withdrawnAt, time.Second), "after the withdrawal")
+
+	backdate()
+	s.release(first.ID)
+	s.AwaitMachine(machine.Name, cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementCompleted))
+	s.expect(lastUpdated()).To(BeTemporally(">=", s.launches(machine.Name)[1].CreatedAt.Truncate(time.Second)), "after the launch")
+}
