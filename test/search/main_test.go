@@ -1,0 +1,27 @@
+package search
+
+import (
+	"flag"
+	"os"
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+func TestMain(m *testing.M) {
+	// These are defaults: rapid's own flags and variables override them.
+	for name, value := range map[string]string{"seed": "1", "checks": "60", "nofailfile": "true"} {
+		if _, set := os.LookupEnv("RAPID_" + strings.ToUpper(name)); !set {
+			must(0, flag.Set("rapid."+name, value))
+		}
+	}
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
+	// The heap is tiny and churns, so the default pace would mostly collect.
+	debug.SetGCPercent(800)
+	os.Exit(m.Run())
+}

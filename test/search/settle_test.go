@@ -1,0 +1,189 @@
+package search
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+const (
+	// settlesWithin allows for a join deadline or two, and every wait in between.
+	settlesWithin = 30 * time.Minute
+	// quietFor outlasts the longest back-off and the slowest poll.
+	quietFor = 65 * time.Second
+)
+
+// await lets time pass until nothing is amiss. It wakes nobody, so a lost
+// wake-up shows. It is called without the mutex.
+func (w *world) await(amiss func() string) {
+	for deadline, done := time.Now().Add(settlesWithin), false; !done; {
+		time.Sleep(time.Second)
+		w.do(func() {
+			if done = len(w.broken) > 0; done {
+				return
+			}
+			what := amiss()
+			if what != "" && time.Now().After(deadline) {
+				w.breach("settling", "%s", what)
+			}
+			done = what == ""
+		})
+	}
+}
+
+// settle waits for every Machine to come to its right end, and then checks that
+// neither a resync nor a restart stirs it. It is called without the mutex.
+func (w *world) settle() {
+	w.await(func() string {
+		if time.Since(w.activeAt) < quietFor && len(w.api.objects.ofKind("Machine")) > 0 {
+			return "the controller keeps writing"
+		}
+		return w.unsettled()
+	})
+	var activeAt time.Time
+	w.do(func() {
+		w.note("all has settled")
+		activeAt = w.activeAt
+		for _, machine := range all[*machinev1.Machine](w.api.objects) {
+			w.process.resync(machine)
+		}
+		if len(w.api.objects.ofKind("Machine")) > 0 {
+			w.after(time.Second, w.process.crash)
+		}
+	})
+	time.Sleep(quietFor)
+	w.do(func() {
+		if !w.activeAt.Equal(activeAt) {
+			w.breach("P7", "a settled Machine caused a write or an event")
+		}
+		if what := w.unsettled(); what != "" {
+			w.breach("settling", "%s", what)
+		}
+	})
+}
+
+// unsettled returns something that has yet to come to its end, or "".
+func (w *world) unsettled() string {
+	for _, machine := range all[*machinev1.Machine](w.api.objects) {
+		if what := w.unsettledMachine(machine); what != "" {
+			return fmt.Sprintf("%s (%s) %s: %s", machine.Name, phaseOf(machine), what, must(json.Marshal(statusOf(machine))))
+		}
+	}
+	for _, node := range all[*corev1.Node](w.api.objects) {
+		_, exists := w.cloud.Server(serverIDOf(node))
+		if !exists && w.api.machine(node.Name) == nil {
+			return "Node " + node.Name + " is left behind"
+		}
+	}
+	return w.unsettledPools()
+}
+
+func (w *world) unsettledMachine(machine *machinev1.Machine) string {
+	servers := w.serversOf(w.lives[machine.Name])
+	switch {
+	case isDeleted(machine):
+		return "is not gone"
+	case phaseOf(machine) == machinev1.PhaseFailed:
+		return ""
+	case len(servers) == 0:
+		return "has no instance, and has not failed"
+	}
+
+	server, status := servers[0], statusOf(machine)
+	switch {
+	case !slices.Contains([]simulator.Status{simulator.Running, simulator.Stopped, simulator.Failed}, server.Status):
+		return "has an instance in motion"
+	case ptr.Deref(machine.Spec.ProviderID, "") != providerIDFor(server) || ptr.Deref(status.InstanceID, "") != server.ID:
+		return "does not record its instance"
+	case ptr.Deref(status.InstanceState, "") != string(server.Status):
+		return "does not show that its instance is " + string(server.Status)
+	case server.Address != simulator.Unassigned && !hasAddress(machine, corev1.NodeInternalIP, server.Address):
+		return "lacks its address"
+	case status.Launch != nil || status.Condition(v1.Waiting).Type != "":
+		return "is still waiting"
+	case slices.Contains([]string{v1.MachineReplacementRequested, v1.MachineReplacementInProgress}, status.Condition(v1.MachineReplacement).Reason):
+		return "is still being replaced"
+	case server.Status != simulator.Failed && !hasTags(server, specOf(machine)):
+		return fmt.Sprintf("has the tags %q", server.Tags)
+	case machine.Status.NodeRef != nil && phaseOf(machine) != machinev1.PhaseRunning:
+		return "has a Node, and is not Running"
+	case machine.Status.NodeRef != nil:
+		return ""
+	default:
+		return w.unjoined(machine, server)
+	}
+}
+
+func hasTags(server simulator.Server, spec *providerSpec) bool {
+	return !slices.ContainsFunc(spec.Tags, func(tag v1.TagSpecs) bool { return !slices.Contains(server.Tags, tag.Name+":"+tag.Value) })
+}
+
+// unjoined accepts a Machine without a Node if none is on its way, and the
+// reason that it gives for keeping its instance is true.
+func (w *world) unjoined(machine *machinev1.Machine, server simulator.Server) string {
+	h, status := w.servers[server.ID], statusOf(machine)
+	if node := w.node(machine.Name); node != nil && w.machineFor(node) != nil && w.machineFor(node).Name == machine.Name {
+		return "has yet to be linked"
+	}
+	if server.Status == simulator.Running && h.csrAfter != never && h.nodeAt.IsZero() {
+		return "has yet to join"
+	}
+	truth := map[string]bool{
+		"ControlPlane":         isControlPlane(machine),
+		"InstanceAdopted":      h.adopted,
+		"JoinDeadlineOff":      optedOut(machine),
+		"JoinDeadlineInvalid":  optedOut(machine),
+		"InstanceNotRunning":   server.Status == simulator.Stopped,
+		"NodeNotLinked":        len(w.api.objects.ofKind("Node")) > 0,
+		"CSRPending":           !h.csrAt.IsZero(),
+		"InstanceKept":         status.Retirement != nil || status.Condition(v1.MachineReplacement).Reason == v1.MachineReplacementCancelled,
+		"ReplacementExhausted": attemptOf(machine) != "" || status.Condition(v1.MachineReplacement).Type != "",
+		"ApprovalWindowClosed": time.Since(machine.CreationTimestamp.Time) > 105*time.Minute,
+	}
+	if reason := status.Condition(v1.NodeJoined).Reason; !truth[reason] {
+		return fmt.Sprintf("has no Node, for the reason %q", reason)
+	}
+	return ""
+}
+
+// unsettledPools compares each pool with the specs. A Machine whose instance
+// failed or vanished under it may keep its members until it is deleted.
+func (w *world) unsettledPools() string {
+	for _, pool := range w.infra.Pools {
+		required, allowed := []string{w.infra.Masters[0].Address}, []string(nil)
+		for _, machine := range all[*machinev1.Machine](w.api.objects) {
+			servers := w.serversOf(w.lives[machine.Name])
+			listed := slices.ContainsFunc(specOf(machine).LoadBalancerPoolMembers, func(m v1.LoadBalancerPoolMember) bool { return m.Pool == pool.Name })
+			switch {
+			case phaseOf(machine) == machinev1.PhaseFailed:
+				for _, member := range statusOf(machine).LoadBalancerPoolMembers {
+					allowed = append(allowed, member.Address)
+				}
+			case !listed || servers[0].Address == simulator.Unassigned:
+			case statusOf(machine).Condition(v1.LoadBalancersReady).Status != corev1.ConditionTrue:
+				return machine.Name + " does not say that its load balancers are ready"
+			default:
+				required = append(required, servers[0].Address)
+			}
+		}
+		for _, address := range required {
+			if !w.isMember(pool, address) {
+				return fmt.Sprintf("pool %s lacks %s", pool.Name, address)
+			}
+		}
+		for _, member := range w.cloud.Members(pool.ID) {
+			if !slices.Contains(required, member.Address) && !slices.Contains(allowed, member.Address) {
+				return fmt.Sprintf("pool %s still has %s", pool.Name, member.Address)
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,146 @@
+package search
+
+import (
+	"slices"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+// story is the life of one Machine. The writes of its prologue are another
+// story's, and are not explored again.
+type story struct {
+	name   string
+	traits []trait
+	// prologue, if set, ends when this first holds.
+	prologue cue
+	// turn, if set, happens after the prologue.
+	turn func(*world, *life)
+	want ending
+}
+
+type cue func(*world, *life) bool
+
+// ending is what a story comes to, wherever the controller was interrupted.
+type ending struct {
+	// phase is "gone" for a Machine that is.
+	phase string
+	// launched counts the servers that were ever created.
+	launched    int
+	replacement string
+}
+
+func (w *world) endingOf(l *life) ending {
+	end := ending{phase: "gone"}
+	if machine := w.api.machine(l.name); machine != nil {
+		end.phase, end.replacement = phaseOf(machine), statusOf(machine).Condition(v1.MachineReplacement).Reason
+	}
+	for _, h := range w.servers {
+		if h.owner == l && !h.adopted {
+			end.launched++
+		}
+	}
+	return end
+}
+
+func stories() []story {
+	const running, provisioned, failed = machinev1.PhaseRunning, machinev1.PhaseProvisioned, machinev1.PhaseFailed
+	const completed, cancelled = v1.MachineReplacementCompleted, v1.MachineReplacementCancelled
+	metal, master := withProfiles(metalProfile), []trait{masterByLabel, masterByHook, masterByUserData, inPools(3)}
+	deletion := (*world).deleteMachine
+	return []story{
+		{name: "create", want: ending{running, 1, ""}},
+		{name: "adopt", traits: []trait{installerMade}, want: ending{running, 0, ""}},
+		{name: "delete", prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
+		{name: "replace a stuck instance", traits: []trait{fated(stuck)}, prologue: awaitingNode, want: ending{running, 2, completed}},
+		{name: "keep a stuck successor", traits: []trait{fated(stuck, stuck)}, prologue: launchedTwice, want: ending{provisioned, 2, completed}},
+		{name: "keep a stuck master", traits: []trait{masterByLabel, fated(stuck)}, prologue: hasServer(simulator.Starting), want: ending{provisioned, 1, ""}},
+		{name: "give an instance back", traits: []trait{fated(stuck)}, prologue: withdrawn, turn: lateNode, want: ending{running, 1, cancelled}},
+		{name: "remove a Node that came too late", traits: []trait{fated(stuck)}, prologue: hasServer(simulator.Deleting), turn: lateNode, want: ending{running, 2, completed}},
+		{name: "retire a failed instance and fail", traits: []trait{withProfiles(scarceProfile)}, prologue: hasServer(simulator.Pending), want: ending{failed, 1, ""}},
+		{name: "retire a failed instance and fall back", traits: []trait{withProfiles(scarceProfile, fallbackProfile)}, prologue: hasServer(simulator.Pending), want: ending{running, 2, ""}},
+		{name: "fail a copy", prologue: atRest, turn: (*world).copyMachine, want: ending{running, 1, ""}},
+		{name: "a master joins three pools", traits: master, prologue: hasServer(simulator.Pending), want: ending{running, 1, ""}},
+		{name: "a master leaves three pools", traits: master, prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
+		{name: "replace a stuck instance in a pool", traits: []trait{inPools(1), fated(stuck)}, prologue: withdrawn, want: ending{running, 2, completed}},
+		{name: "delete bare metal", traits: []trait{metal}, prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
+		{name: "replace stuck bare metal", traits: []trait{metal, fated(stuck)}, prologue: awaitingNode, want: ending{running, 2, completed}},
+		{name: "give bare metal back", traits: []trait{metal, fated(stuck)}, prologue: poweringOff, turn: lateNode, want: ending{running, 1, cancelled}},
+	}
+}
+
+func atRest(w *world, _ *life) bool { return w.unsettled() == "" }
+
+func awaitingNode(_ *world, l *life) bool {
+	return statusOf(l.latest()).Condition(v1.NodeJoined).Reason == "WaitingForNode"
+}
+
+func withdrawn(_ *world, l *life) bool { return statusOf(l.latest()).Retirement != nil }
+
+func poweringOff(_ *world, l *life) bool { return statusOf(l.latest()).Teardown != nil }
+
+func launchedTwice(w *world, l *life) bool { return w.endingOf(l).launched == 2 }
+
+func hasServer(status simulator.Status) cue {
+	return func(w *world, l *life) bool {
+		return slices.ContainsFunc(w.serversOf(l), func(s simulator.Server) bool { return s.Status == status })
+	}
+}
+
+// lateNode has the Machine's server join at once, as if its CSR had been
+// approved by hand.
+func lateNode(w *world, l *life) {
+	for _, server := range w.serversOf(l) {
+		w.registerNode(server)
+	}
+}
+
+// telling is the result of playing a story.
+type telling struct {
+	writes          []string
+	conflicts       int
+	ending          ending
+	sprung          bool
+	broken, journal string
+}
+
+// play tells a story in the caller's bubble, with a trap for one of its writes
+// if setTrap is not nil.
+func (s story) play(setTrap func(*world, *life) *trap) (told telling) {
+	w := newWorld(usualSettings())
+	defer w.close()
+	w.cloud.NoCapacity("", scarceProfile)
+	var l *life
+	begin := func() {
+		w.note("the prologue ends")
+		w.writes = nil
+		if setTrap != nil {
+			w.trap = setTrap(w, l)
+		}
+		if s.turn != nil {
+			s.turn(w, l)
+		}
+	}
+	w.do(func() {
+		if l = w.addMachine(s.traits...); s.prologue == nil {
+			begin()
+		}
+	})
+	if s.prologue != nil {
+		w.await(func() string {
+			if !s.prologue(w, l) {
+				return "the prologue has not ended"
+			}
+			begin()
+			return ""
+		})
+	}
+	w.settle()
+	w.do(func() {
+		told = telling{writes: w.writes, conflicts: w.conflicts, ending: w.endingOf(l), sprung: w.trap == nil}
+	})
+	told.broken, told.journal = w.verdict()
+	return told
+}

@@ -1,0 +1,201 @@
+package search
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+const (
+	namespace         = "openshift-machine-api"
+	clusterID         = "demo"
+	credentialsSecret = "ibmcloud-credentials"
+
+	// The join deadlines are short, since each minute costs two reconciles.
+	joinDeadline      = 2 * time.Minute
+	metalJoinDeadline = 3 * time.Minute
+
+	// The delays are odd, so that few things fall due at once and runs repeat.
+	clusterLatency = 3001 * time.Microsecond
+	promptWatch    = 701 * time.Microsecond
+	cloudLatency   = 50021 * time.Microsecond
+	tickEvery      = 5003 * time.Millisecond
+)
+
+// world is a cluster and a cloud with a controller between them, and the truth
+// about all three. Unless a method says otherwise, its caller holds the mutex.
+type world struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	began   time.Time
+	cloud   *simulator.Cloud
+	infra   simulator.Cluster
+	policy  lifecycle.Policy
+
+	mu      sync.Mutex
+	api     apiServer
+	process *process
+
+	trap      *trap
+	watchLag  time.Duration
+	linkLag   time.Duration
+	stockRBAC bool
+	// repairs undo the faults that are in force.
+	repairs []func()
+	// disturbedAt is when the controller or its access to the cluster last suffered.
+	disturbedAt time.Time
+	// wrongAccount is set once the credentials have been another account's.
+	wrongAccount bool
+
+	lives   map[string]*life
+	servers map[string]*host
+	passes  map[types.UID]*pass
+
+	writes    []string
+	conflicts int
+	// activeAt is the time of the controller's last write or event.
+	activeAt time.Time
+	journal  []string
+	broken   []string
+}
+
+func usualSettings() simulator.Settings {
+	return simulator.Settings{
+		Latency: cloudLatency, CreateTime: 2 * time.Second,
+		BootTime: 8 * time.Second, BareMetalBootTime: 12 * time.Second,
+		StopTime: 5 * time.Second, DeleteTime: 5 * time.Second, BalancerLockTime: 2 * time.Second,
+	}
+}
+
+// newWorld must be called in a bubble, and the world closed before that ends.
+func newWorld(settings simulator.Settings) *world {
+	w := &world{
+		began:    time.Now(),
+		cloud:    simulator.New(simulator.Options{Settings: settings}),
+		policy:   lifecycle.Policy{JoinDeadline: joinDeadline, BareMetalJoinDeadline: metalJoinDeadline},
+		watchLag: promptWatch,
+		linkLag:  time.Second,
+		lives:    map[string]*life{},
+		servers:  map[string]*host{},
+		passes:   map[types.UID]*pass{},
+	}
+	defer w.lock()()
+	w.ctx, w.cancel = context.WithCancel(context.Background())
+	w.api = apiServer{objects: objects{}, changed: w.changed}
+
+	// The installer's master has no Machine here, so it and its members are another's.
+	w.infra = w.cloud.AddClusterWith(simulator.ClusterOptions{ID: clusterID, Masters: 1})
+	w.servers[w.infra.Masters[0].ID] = &host{}
+
+	platform := &configv1.IBMCloudPlatformStatus{}
+	for _, service := range []configv1.IBMCloudServiceName{"IAM", "VPC", "ResourceManager", "GlobalTagging"} {
+		platform.ServiceEndpoints = append(platform.ServiceEndpoints, configv1.IBMCloudServiceEndpoint{Name: service, URL: "https://cloud.invalid"})
+	}
+	w.api.put(&configv1.Infrastructure{
+		ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
+		Status:     configv1.InfrastructureStatus{PlatformStatus: &configv1.PlatformStatus{IBMCloud: platform}},
+	})
+	w.useKey(w.infra.APIKey)
+	for _, role := range []string{"worker", "master"} {
+		w.putSecret(role+"-user-data", "userData", `{"ignition":{"config":{"merge":[{"source":"https://api-int.invalid:22623/config/`+role+`"}]}}}`)
+	}
+
+	w.startProcess()
+	w.running.Go(func() {
+		for sleep(w.ctx, tickEvery) {
+			w.do(w.tick)
+		}
+	})
+	return w
+}
+
+// close is called without the mutex.
+func (w *world) close() {
+	w.do(w.cancel)
+	w.running.Wait()
+	// What the controller began in the background ends at its time-out.
+	time.Sleep(time.Hour)
+}
+
+func (w *world) lock() (unlock func()) {
+	w.mu.Lock()
+	return w.mu.Unlock
+}
+
+// do takes the mutex for an action.
+func (w *world) do(action func()) {
+	defer w.lock()()
+	action()
+}
+
+// after does an action later. It can be called with or without the mutex.
+func (w *world) after(delay time.Duration, action func()) {
+	time.AfterFunc(delay, func() {
+		defer w.lock()()
+		if w.ctx.Err() == nil {
+			action()
+		}
+	})
+}
+
+func (w *world) changed(c change) {
+	if machine, ok := c.is.(*machinev1.Machine); ok {
+		w.lives[machine.Name].remember(machine)
+	}
+	if p := w.process; p != nil && p.ctx.Err() == nil {
+		p.events <- watchEvent{c, time.Now().Add(w.watchLag)}
+	}
+}
+
+func (w *world) tick() {
+	for _, server := range w.existing() {
+		w.runKubelet(server)
+	}
+	w.linkNodes()
+	w.releaseHooks()
+	w.judgeState()
+}
+
+func (w *world) putSecret(name, key, value string) {
+	w.api.put(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string][]byte{key: []byte(value)}})
+}
+
+func (w *world) useKey(apiKey string) { w.putSecret(credentialsSecret, "ibmcloud_api_key", apiKey) }
+
+func (w *world) note(format string, args ...any) {
+	w.journal = append(w.journal, fmt.Sprintf("%12s  ", time.Since(w.began).Round(time.Millisecond))+fmt.Sprintf(format, args...))
+}
+
+// breach records a broken promise.
+func (w *world) breach(promise, format string, args ...any) {
+	w.broken = append(w.broken, promise+": "+fmt.Sprintf(format, args...))
+	w.note("BROKEN %s", w.broken[len(w.broken)-1])
+}
+
+// verdict returns the first broken promise, if there is one, and the run that
+// led to it. It is called without the mutex.
+func (w *world) verdict() (broken, journal string) {
+	defer w.lock()()
+	if len(w.broken) == 0 {
+		return "", ""
+	}
+	var lines []string
+	for _, line := range w.journal {
+		if lines = append(lines, line); strings.Contains(line, "BROKEN") {
+			break
+		}
+	}
+	return w.broken[0], strings.Join(lines[max(0, len(lines)-300):], "\n")
+}
