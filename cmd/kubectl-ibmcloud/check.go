@@ -181,5 +181,5 @@ func (p *page) report(report *preflight.Report, offline bool) {
 	}
 	p.line(plain, "Checked %s: %s, %s.", checked,
 		diagnosis.Count(report.Count(preflight.Error), "error"), diagnosis.Count(report.Count(preflight.Warning), "warning"))
-	p.notes(yellow, "Incomplete:", report.Gaps)
+	p.notes("Incomplete:", report.Gaps)
 }

@@ -21,7 +21,7 @@ func (p *page) diagnosis(d diagnosis.Diagnosis, now time.Time) {
 	p.blank()
 	p.caution(append([]diagnosis.Diagnosis{d}, d.Machines...))
 	p.paragraph(styleOf(d.Outlook), string(d.Verdict)+":", sentence(d.Summary))
-	p.notes(yellow, "Warning:", d.Warnings)
+	p.notes("Warning:", d.Warnings)
 
 	gaps := d.Gaps
 	if len(d.Machines) > 0 {
@@ -42,7 +42,7 @@ func (p *page) diagnosis(d diagnosis.Diagnosis, now time.Time) {
 		}
 		p.table("  ", rows)
 	}
-	p.notes(yellow, "Note:", distinct(gaps))
+	p.notes("Note:", distinct(gaps))
 	p.next(d.Next...)
 }
 
@@ -56,7 +56,7 @@ func (p *page) overview(o overview, commands diagnosis.Commands, now time.Time) 
 	default:
 		p.line(green, "Nothing is unsettled: %s joined.", diagnosis.Count(o.Machines, "Machine"))
 	}
-	p.notes(yellow, "Note:", o.Gaps)
+	p.notes("Note:", o.Gaps)
 	if len(o.Unsettled) > 0 {
 		p.next(commands.Explain(o.Unsettled[0]))
 	}

@@ -185,7 +185,7 @@ func (r *orphanReport) markNodes(ctx context.Context, cluster client.Reader) {
 func (p *page) orphans(report *orphanReport, now time.Time) {
 	if len(report.Orphans) == 0 {
 		p.line(plain, "Found no orphans among %s.", diagnosis.Count(report.Searched, "server"))
-		p.notes(yellow, "Incomplete:", report.Gaps)
+		p.notes("Incomplete:", report.Gaps)
 		return
 	}
 	rows := [][]cell{cells(bold, "NAME", "ID", "STATE", "PROFILE", "ZONE", "AGE")}
@@ -200,7 +200,7 @@ func (p *page) orphans(report *orphanReport, now time.Time) {
 		steps = append(steps, step)
 	}
 	p.table("", rows)
-	p.notes(yellow, "Incomplete:", report.Gaps)
+	p.notes("Incomplete:", report.Gaps)
 	p.heading("Nothing was deleted. To delete one that you are sure of:")
 	p.steps(steps)
 }

@@ -122,12 +122,12 @@ func (p *page) steps(steps []diagnosis.Step) {
 	}
 }
 
-func (p *page) notes(s style, label string, notes []string) {
+func (p *page) notes(label string, notes []string) {
 	if len(notes) > 0 {
 		p.blank()
 	}
 	for _, note := range notes {
-		p.paragraph(s, label, note)
+		p.paragraph(yellow, label, note)
 	}
 }
 

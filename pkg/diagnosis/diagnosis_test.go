@@ -90,6 +90,12 @@ func TestVerdicts(t *testing.T) {
 			waitingCase(0, booting).with(deleted).with(func(c *Case) { c.Facts.Machine.Finalizers = []string{"example.com/keep"} }),
 			BlockedByHook, NeedsAction, "example.com/keep",
 		},
+		"bare metal that is provisioning": {
+			waitingCase(time.Hour, lifecycle.ReasonInstanceStarting).with(func(c *Case) {
+				c.Facts.Spec.Profile, c.Facts.Status.InstanceState, c.Facts.Status.RunningSince = "bx2-metal-96x384", new("starting"), nil
+			}),
+			Booting, InProgress, "approval of its CSR ends at 12:59:00 UTC",
+		},
 		"a paused Machine": {
 			waitingCase(0, booting).with(func(c *Case) {
 				c.Facts.Machine.Status.Conditions = []machinev1.Condition{{Type: pausedCondition, Status: corev1.ConditionTrue}}

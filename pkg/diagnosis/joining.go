@@ -141,6 +141,8 @@ func (r reading) judgeBooting() Diagnosis {
 		if r.reason == string(lifecycle.ReasonWaitingForNode) && !r.dueAt().IsZero() {
 			summary += "; its join deadline ends " + r.when(r.dueAt())
 		}
+	} else if r.server.Location.Kind == cloud.BareMetal {
+		summary += "; bare metal is slow, and automatic approval of its CSR ends " + r.when(r.windowClosesAt())
 	}
 	if r.replaced() {
 		return verdict(Replaced, InProgress, "the first instance was stuck and was replaced; now "+summary, r.follow())
