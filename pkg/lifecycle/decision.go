@@ -60,6 +60,8 @@ type Decision struct {
 
 	// earlierNote is the unsettled launch that a new note overwrites.
 	earlierNote *v1.LaunchNote
+	// earlierRepeat is the createRepeated condition as it was before that note.
+	earlierRepeat v1.IBMCloudMachineProviderCondition
 }
 
 // Event is a Kubernetes event on the Machine.

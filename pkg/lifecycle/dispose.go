@@ -16,7 +16,7 @@ func (d *draft) dispose(id identity) Decision {
 		d.machine.Status.NodeRef = nil
 		return d.release("its instance is another Machine's")
 	case unknown:
-		neverLaunched := f.mayLaunch() && f.Status.Launch == nil && !f.hadNode()
+		neverLaunched := f.mayLaunch() && !f.LaunchInDoubt() && !f.hadNode()
 		if id.err.Class == cloud.Retry || !neverLaunched {
 			return d.backOff(id.err)
 		}
@@ -43,6 +43,11 @@ func (d *draft) dispose(id identity) Decision {
 	// The machine controller removes a linked Node; this one was never linked.
 	if f.RecordedID() != "" && d.machine.Status.NodeRef == nil && id.standing != conflict {
 		if decision, busy := d.removeLeftNode(f.NamedNode, NeedNamedNode); busy {
+			return decision
+		}
+	}
+	if id.standing == gone {
+		if decision, busy := d.seekSecondInstance(); busy {
 			return decision
 		}
 	}

@@ -148,7 +148,7 @@ func (f *Facts) identifyNothing(search Search) identity {
 		return identity{err: cloud.Errorf(cloud.Blocked, cloud.Reason(ReasonProviderIDInvalid),
 			"spec.providerID %.100q is not of the form ibm://<account>///<cluster>/<instance>, and no instance has the Machine's name; correct or remove it", text)}
 	}
-	if search.Live && f.Status.Launch != nil {
+	if search.Live && f.LaunchInDoubt() {
 		if err := f.doubt(search, "an instance that was requested"); err != nil {
 			return identity{err: err}
 		}

@@ -41,8 +41,11 @@ func (d *draft) launch(id identity) Decision {
 	profile := d.nextProfile()
 	d.status.Launch = &v1.LaunchNote{RequestedAt: *d.stamp(), Profile: profile}
 	d.status.Location = storedLocation(location)
+	if unsettled {
+		d.noteRepeat()
+	}
 	decision := d.take(Launch, info(ReasonLaunching, "creating an instance with profile %s", profile))
-	decision.Profile = profile
+	decision.Profile, decision.earlierRepeat = profile, f.Status.Condition(createRepeated)
 	if unsettled {
 		decision.earlierNote = f.Status.Launch
 	}
@@ -111,11 +114,7 @@ func (d *draft) launchHeldUp(err *cloud.Error) Decision {
 // that the search by name did not see.
 func (f *Facts) launchUnsettled() bool {
 	search := f.Namesakes.Value
-	return f.Status.Launch != nil && (!search.Live || search.StartedAt.Before(f.launchSettlesAt()))
-}
-
-func (f *Facts) launchSettlesAt() time.Time {
-	return f.Status.Launch.RequestedAt.Add(launchSettles)
+	return f.LaunchInDoubt() && (!search.Live || search.StartedAt.Before(f.launchSettlesAt()))
 }
 
 func (d *draft) awaitLaunch() Decision {
@@ -154,6 +153,7 @@ func (d *draft) launched(taken Decision, server *cloud.Server, err *cloud.Error)
 	// A refusal speaks for this call only, not for an earlier one that got no reply.
 	if !err.MayHaveApplied {
 		d.status.Launch = taken.earlierNote
+		d.putRepeat(taken.earlierRepeat)
 	}
 	if err.Class == cloud.Invalid {
 		// The next decision looks for a namesake before it fails the Machine,

@@ -21,6 +21,10 @@ func (d *draft) tearDown(because string) Decision {
 	}
 
 	if earlier := d.status.Teardown; earlier != nil && earlier.LastDeleteAt != nil {
+		// A list that lags shows the server as it was before the delete.
+		if found := d.isUnconfirmed(); found != nil && found.need != "" {
+			return d.facts.ask(found.need)
+		}
 		if until := earlier.LastDeleteAt.Add(repeatAfter); d.now.Before(until) {
 			if server.State == cloud.Failed {
 				return d.wait(warning(ReasonDeletionFailed,

@@ -95,7 +95,7 @@ func (o *Observer) searchBlindly(ctx context.Context, seen *Observation, kind cl
 }
 
 func (o *Observer) searchByName(ctx context.Context, seen *Observation, live bool) (lifecycle.Search, error) {
-	noted := seen.Status.Launch != nil
+	noted := seen.LaunchInDoubt()
 	location, err := o.locate(ctx, seen, noted, seen.Spec)
 	if err != nil {
 		return lifecycle.Search{}, err

@@ -1,0 +1,63 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+)
+
+// repeated is a worker that asked twice for its instance, and has found one.
+func repeated(t *testing.T, secondReply *cloud.Error) *scene {
+	s := newMachine(t)
+	s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+	s.pass(30 * time.Second)
+	s.conclude(s.expect(Launch, ReasonLaunching), nil, secondReply)
+	s.servers = []cloud.Server{s.server(instanceID, cloud.Running)}
+	s.expect("", ReasonWaitingForNode)
+	return s
+}
+
+func TestADeletedMachineOutwaitsARepeatedCreateCall(t *testing.T) {
+	refusal := cloud.Errorf(cloud.Duplicate, cloud.ReasonNameInUse, "taken")
+	for title, test := range map[string]struct {
+		secondReply *cloud.Error
+		after       time.Duration
+		namesake    bool
+		step        Step
+		reason      Reason
+	}{
+		"the call may yet land":       {outage(), time.Minute, false, "", ReasonLaunchUnconfirmed},
+		"it can no longer land":       {outage(), launchSettles, false, Release, ReasonReleased},
+		"it has landed":               {outage(), time.Minute, true, Delete, ReasonDeletingInstance},
+		"a namesake came much later":  {outage(), time.Hour, true, Release, ReasonReleased},
+		"the second call was refused": {refusal, 0, false, Release, ReasonReleased},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := repeated(t, test.secondReply)
+			s.deleteMachine()
+			s.servers = nil
+			s.pass(test.after)
+			if test.namesake {
+				s.servers = []cloud.Server{s.server("02b7_second", cloud.Running)}
+			}
+			if test.step == Delete {
+				s.expect("", ReasonLaunchUnconfirmed)
+			}
+			s.expect(test.step, test.reason)
+		})
+	}
+}
+
+func TestALaggingListIsNoSignThatADeletionFailed(t *testing.T) {
+	for _, listed := range []cloud.State{cloud.Failed, cloud.Running} {
+		t.Run(string(listed), func(t *testing.T) {
+			s := booted(t)
+			s.deleteMachine()
+			s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+			s.servers[0].State, s.cached = cloud.Deleting, &[]cloud.Server{s.server(instanceID, listed)}
+			s.pass(repeatAfter)
+			s.expect("", ReasonInstanceDeleting)
+		})
+	}
+}
