@@ -195,7 +195,7 @@ func TestNoSecretIsShownAtAnyVerbosity(t *testing.T) {
 	s.replaced(stuck)
 	s.refused(echoed.Name)
 	s.waits(rejected, "CredentialsRejected")
-	s.awaitEvent(rejected.Name, corev1.EventTypeWarning, "CredentialsRejected")
+	s.warnedOf(rejected.Name, "CredentialsRejected")
 
 	shown := map[string]string{"log": controller.Log(), "metrics": s.fetch(controller.MetricsURL + "/metrics")}
 	shown["dumps in the log"] = undump(shown["log"])

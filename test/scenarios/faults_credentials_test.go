@@ -69,7 +69,7 @@ func TestAKeyThatIsRotatedOrDeletedFailsNoMachine(t *testing.T) {
 	s.Delete(leaving)
 	for _, machine := range []*machinev1.Machine{coming, leaving} {
 		s.waits(machine, "CredentialsRejected")
-		s.awaitEvent(machine.Name, corev1.EventTypeWarning, "CredentialsRejected")
+		s.warnedOf(machine.Name, "CredentialsRejected")
 	}
 	s.awaitMetric(controller, "mapi_instance_delete_failed", `reason="CredentialsRejected"`)
 

@@ -161,7 +161,7 @@ func TestADeletedMachineStaysUntilItsInstanceIsGone(t *testing.T) {
 	s.Delete(s.ends(stubborn.Name, machinev1.PhaseRunning), s.AwaitMachine(starting.Name, inState("starting")))
 	s.waits(starting, "InstanceBusy")
 	s.release(starting.Name)
-	s.awaitEvent(stubborn.Name, corev1.EventTypeWarning, "DeletionFailed")
+	s.warnedOf(stubborn.Name, "DeletionFailed")
 	s.AwaitMachines(0)
 	s.expect(s.Cloud.Servers()).To(BeEmpty())
 	s.expect(s.Cloud.Volumes()).To(BeEmpty())

@@ -175,7 +175,8 @@ func (s trial) inherit(machine *machinev1.Machine, server simulator.Server, cond
 	})
 	s.editStatus(machine, func(status *v1.IBMCloudMachineProviderStatus) {
 		status.InstanceID, status.InstanceState = &server.ID, new("running")
-		status.Conditions = append(conditions, inherited(v1.MachineCreated, v1.MachineCreationSucceeded))
+		status.Conditions = conditions
+		status.Conditions = append(status.Conditions, inherited(v1.MachineCreated, v1.MachineCreationSucceeded))
 	})
 }
 
@@ -199,12 +200,12 @@ func inState(state string) cluster.MachineCheck {
 	}
 }
 
-// awaitEvent waits for an event of a type and reason about an object.
-func (s trial) awaitEvent(name, eventType, reason string) {
+// warnedOf waits for a Warning with a reason about an object.
+func (s trial) warnedOf(name, reason string) {
 	s.t.Helper()
 	s.Eventually(func() error {
-		if !slices.ContainsFunc(s.Events(name), func(e corev1.Event) bool { return e.Type == eventType && e.Reason == reason }) {
-			return fmt.Errorf("%s has no %s event %s", name, eventType, reason)
+		if !slices.ContainsFunc(s.warnings(name), func(e corev1.Event) bool { return e.Reason == reason }) {
+			return fmt.Errorf("%s has no Warning %s", name, reason)
 		}
 		return nil
 	})

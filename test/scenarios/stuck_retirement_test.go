@@ -139,7 +139,7 @@ func TestARetirementGoesOnOnceTheDeleteIsAccepted(t *testing.T) {
 			status.Teardown.DeletingSince = new(metav1.NewTime(time.Now().Add(-11 * time.Minute)))
 		})
 		s.Must(cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementInProgress)(s.waits(slow, "DeletionSlow")))
-		s.awaitEvent(slow.Name, corev1.EventTypeWarning, "DeletionSlow")
+		s.warnedOf(slow.Name, "DeletionSlow")
 		s.release(old.ID)
 		s.replaced(slow)
 	})

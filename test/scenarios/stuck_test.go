@@ -158,7 +158,7 @@ func TestAStuckInstanceIsReplacedOnceWhenEveryRuleIsMet(t *testing.T) {
 
 	s.row("the second instance stalls too", func(s trial) {
 		s.AwaitMachine(twice.Name, cluster.HasReason(v1.NodeJoined, "ReplacementExhausted"), cluster.InPhase(machinev1.PhaseProvisioned))
-		s.awaitEvent(twice.Name, corev1.EventTypeWarning, "ReplacementExhausted")
+		s.warnedOf(twice.Name, "ReplacementExhausted")
 		s.Must(controller.Restart(s.t.Context()))
 		s.reconcile(controller, twice)
 		s.Must(cluster.HasReason(v1.NodeJoined, "ReplacementExhausted")(s.Machine(twice.Name)))
