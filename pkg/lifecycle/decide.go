@@ -48,7 +48,7 @@ func (d *draft) decide() Decision {
 	case disowned:
 		return d.disown(id.why)
 	case unknown:
-		if d.facts.mayLaunch() && d.status.Launch == nil && id.err.Class == cloud.Invalid {
+		if d.facts.mayLaunch() && !d.facts.LaunchInDoubt() && id.err.Class == cloud.Invalid {
 			return d.launch(id)
 		}
 		return d.cannotTell(id.err)

@@ -90,7 +90,7 @@ func (f *Facts) RecordedLocation() (cloud.Location, bool) {
 	id := f.RecordedID()
 	describesInstance := id != "" && id == ptr.Deref(f.Status.InstanceID, "")
 	stored := f.Status.Location
-	if stored == nil || (!describesInstance && f.Status.Launch == nil) {
+	if stored == nil || (!describesInstance && !f.LaunchInDoubt()) {
 		return cloud.Location{}, false
 	}
 	location := cloud.Location{

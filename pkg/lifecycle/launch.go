@@ -41,6 +41,7 @@ func (d *draft) launch(id identity) Decision {
 	profile := d.nextProfile()
 	d.status.Launch = &v1.LaunchNote{RequestedAt: *d.stamp(), Profile: profile}
 	d.status.Location = storedLocation(location)
+	d.status.RemoveCondition(createRepeated)
 	if unsettled {
 		d.noteRepeat()
 	}
@@ -57,7 +58,7 @@ func (d *draft) launch(id identity) Decision {
 // region, so the cloud refuses the launch if the inventory was wrong.
 func (f *Facts) mayHaveNamesake() bool {
 	_, controlPlane := f.controlPlaneSign()
-	return controlPlane || f.Status.Launch != nil || f.RecordedID() != "" ||
+	return controlPlane || f.LaunchInDoubt() || f.RecordedID() != "" ||
 		f.Status.Condition(v1.Waiting).Reason == string(cloud.ReasonNameInUse)
 }
 
@@ -96,6 +97,7 @@ func (d *draft) failLaunch(why note) Decision {
 		return d.awaitLaunch()
 	}
 	d.status.Launch = nil
+	d.status.RemoveCondition(createRepeated)
 	d.status.RemoveCondition(v1.Waiting)
 	d.set(v1.MachineCreated, corev1.ConditionFalse, info(v1.MachineCreationFailed, "%s", why.message))
 	d.emit(why)

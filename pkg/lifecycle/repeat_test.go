@@ -49,6 +49,23 @@ func TestADeletedMachineOutwaitsARepeatedCreateCall(t *testing.T) {
 	}
 }
 
+func TestTheDoubtAboutARepeatedCallEndsWithAnEmptySearch(t *testing.T) {
+	for step, reason := range map[Step]Reason{Launch: ReasonLaunching, Fail: ReasonInvalidConfiguration} {
+		t.Run(string(step), func(t *testing.T) {
+			s := newMachine(t)
+			s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+			s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+			s.pass(launchSettles)
+			if step == Fail {
+				s.failing[NeedPlan] = cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "no such image")
+			}
+			if got := s.expect(step, reason).Status.Condition(createRepeated); got.Type != "" {
+				t.Errorf("the Machine still has %+v", got)
+			}
+		})
+	}
+}
+
 func TestALaggingListIsNoSignThatADeletionFailed(t *testing.T) {
 	for _, listed := range []cloud.State{cloud.Failed, cloud.Running} {
 		t.Run(string(listed), func(t *testing.T) {
