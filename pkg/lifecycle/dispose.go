@@ -9,6 +9,12 @@ func (d *draft) dispose(id identity) Decision {
 	f := d.facts
 	switch id.standing {
 	case owned:
+		// Recording a second instance would lose track of the first one's Node.
+		if recorded := f.RecordedID(); recorded != "" && recorded != id.server.ID && !f.retired() && d.machine.Status.NodeRef == nil {
+			if decision, busy := d.removeLeftNode(f.NamedNode, NeedNamedNode); busy {
+				return decision
+			}
+		}
 		d.record(id.server)
 		return d.tearDown("its Machine is deleted")
 	case disowned:

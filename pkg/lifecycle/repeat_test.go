@@ -66,6 +66,17 @@ func TestTheDoubtAboutARepeatedCallEndsWithAnEmptySearch(t *testing.T) {
 	}
 }
 
+func TestTheFirstInstancesNodeGoesBeforeTheSecondIsRecorded(t *testing.T) {
+	s := repeated(t, outage())
+	s.deleteMachine()
+	s.machine.Spec.ProviderID = nil
+	s.servers = []cloud.Server{s.server("02b7_second", cloud.Running)}
+	s.nodes = []Node{{Name: name, ProviderID: provider}}
+	s.expect(RemoveNode, ReasonRemovingNode)
+	s.nodes = nil
+	s.expect(Delete, ReasonDeletingInstance)
+}
+
 func TestALaggingListIsNoSignThatADeletionFailed(t *testing.T) {
 	for _, listed := range []cloud.State{cloud.Failed, cloud.Running} {
 		t.Run(string(listed), func(t *testing.T) {
