@@ -135,6 +135,9 @@ func (a *Actuator) schedule(ctx context.Context, machine *machinev1.Machine, dec
 // and returns an error whose text is fit to store.
 func (a *Actuator) stumble(ctx context.Context, machine *machinev1.Machine, err error) error {
 	key := client.ObjectKeyFromObject(machine)
+	if errors.Is(err, observe.ErrEnded) {
+		a.Forget(key) // Observing the stale Machine has begun to watch its server again.
+	}
 	if errors.Is(err, observe.ErrSuperseded) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		// The other change brings a watch event of its own, normally much sooner.
 		a.scheduler.WakeAt(key, a.clock.Now().Add(time.Second))

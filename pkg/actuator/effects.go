@@ -81,6 +81,9 @@ func (w world) Launch(ctx context.Context, seen *observe.Observation, profile st
 		return server, &refused
 	case changed:
 		return server, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "a resource in the spec has a new id; trying again with that one")
+	case cloud.Is(err, cloud.NotFound):
+		return server, cloud.Errorf(cloud.Blocked, cloud.ReasonNotFound,
+			"%v; check that what the spec gives by CRN exists, and that the credentials may see it", err)
 	default:
 		return server, err
 	}

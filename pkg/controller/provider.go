@@ -4,6 +4,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"time"
 
 	machinecontroller "github.com/openshift/machine-api-operator/pkg/controller/machine"
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,6 +30,10 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/queue"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 )
+
+// reconcileTimeout frees a worker from a call to the cluster that hangs. Calls
+// to the cloud have shorter time-outs of their own.
+const reconcileTimeout = 5 * time.Minute
 
 // Options configure the provider.
 type Options struct {
@@ -108,6 +113,7 @@ func (p *Provider) Start(ctx context.Context) error {
 func (p *Provider) AddTo(mgr manager.Manager, gates featuregate.MutableFeatureGate) error {
 	err := machinecontroller.AddWithActuatorOpts(mgr, p.Actuator, controller.Options{
 		MaxConcurrentReconciles: p.options.Workers,
+		ReconciliationTimeout:   reconcileTimeout,
 		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 			return p.Queue
 		},

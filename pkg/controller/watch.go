@@ -70,6 +70,9 @@ func (p *Provider) wakeAll(ctx context.Context, concerned func(*machinev1.Machin
 	}
 	for i := range machines.Items {
 		if machine := &machines.Items[i]; concerned(machine) {
+			// A Machine that is paused or draining is not observed again, and must
+			// not keep an inventory polling with credentials that are gone.
+			p.inventory.Forget(client.ObjectKeyFromObject(machine))
 			p.Queue.Wake(client.ObjectKeyFromObject(machine))
 		}
 	}

@@ -23,6 +23,8 @@ type entry struct {
 	server cloud.Server
 	// removed keeps a listing that is under way from bringing the server back.
 	removed bool
+	// doubted means that a write failed, and may have been applied even so.
+	doubted bool
 	// round is the one in which a single call last spoke of the server.
 	round int
 	// writtenAt is when we last changed the server.
@@ -38,6 +40,14 @@ func (c *contents) withID(id string) []cloud.Server {
 		return []cloud.Server{e.server}
 	}
 	return nil
+}
+
+// trusted leaves out a server in doubt, which makes the caller read it live.
+func (c *contents) trusted(id string) []cloud.Server {
+	if c.entries[id].doubted {
+		return nil
+	}
+	return c.withID(id)
 }
 
 func (c *contents) withName(name string) []cloud.Server {
@@ -61,6 +71,15 @@ func (c *contents) all() []cloud.Server {
 func (c *contents) put(server cloud.Server, writtenAt time.Time) {
 	c.entries[server.ID] = entry{server: server, round: c.round, writtenAt: writtenAt}
 	c.names[server.Name] = server.ID
+}
+
+// doubt keeps the server, so that the next listing is no news to its Machine
+// and does not cut a back-off short.
+func (c *contents) doubt(id string) {
+	if e, ok := c.entries[id]; ok {
+		e.doubted, e.round = true, c.round
+		c.entries[id] = e
+	}
 }
 
 func (c *contents) remove(id string) {

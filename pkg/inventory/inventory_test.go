@@ -22,7 +22,7 @@ type stubCloud struct {
 	mu                   sync.Mutex
 	servers              []cloud.Server
 	listTakes            time.Duration
-	listErr              error
+	listErr, deleteErr   error
 	rate                 float64
 	pages, reads, probes int
 	woken                []string
@@ -67,7 +67,7 @@ func (c *stubCloud) CheckVPC(context.Context, string) error {
 func (c *stubCloud) CreateServer(_ context.Context, request cloud.LaunchRequest) (cloud.Server, error) {
 	return server(request.Name, cloud.Pending), nil
 }
-func (c *stubCloud) DeleteServer(context.Context, cloud.Kind, string) error { return nil }
+func (c *stubCloud) DeleteServer(context.Context, cloud.Kind, string) error { return c.deleteErr }
 func (c *stubCloud) Rate() float64                                          { return c.rate }
 
 func server(name string, state cloud.State) cloud.Server {
@@ -176,6 +176,21 @@ func TestAListingNeverUndoesAWriteThatItCouldNotSee(t *testing.T) {
 	})
 }
 
+func TestAFailedWriteCallsForALiveReadAndWakesNobody(t *testing.T) {
+	inBubble(t, []cloud.Server{server("a", cloud.Starting)}, func(t *testing.T, f *fixture) {
+		f.watch("a")
+		f.deleteErr = cloud.Errorf(cloud.Retry, cloud.ReasonBusy, "busy")
+		if f.view.Delete(t.Context(), server("a", cloud.Starting)) == nil {
+			t.Fatal("no error")
+		}
+		f.expectState("a", "")
+		if _, woken := f.during(10 * time.Second); len(woken) > 0 {
+			t.Errorf("woke %v", woken)
+		}
+		f.expectState("a", cloud.Starting)
+	})
+}
+
 func TestOnlyACompleteListingReplacesTheView(t *testing.T) {
 	inBubble(t, []cloud.Server{server("a", cloud.Running)}, func(t *testing.T, f *fixture) {
 		outage := cloud.Errorf(cloud.Retry, cloud.ReasonUnavailable, "down")
@@ -216,9 +231,12 @@ func TestACrowdedVPCStaysCheap(t *testing.T) {
 	t.Run("many take a quarter of the rate at most", func(t *testing.T) {
 		inBubble(t, servers, func(t *testing.T, f *fixture) {
 			f.rate = 4
-			f.watch(names[:100]...)
-			if calls, _ := f.during(100 * time.Second); calls == 0 || calls > 100 {
-				t.Errorf("%d calls in 100 s at 4 a second", calls)
+			for i, name := range names[:200] {
+				f.registry.Watch(types.NamespacedName{Name: name}, name, f.stubCloud, cloud.Location{VPCID: fmt.Sprint(i % 2)})
+			}
+			f.during(40 * time.Second)
+			if calls, _ := f.during(620 * time.Second); calls == 0 || calls > 620 {
+				t.Errorf("two views made %d calls in 620 s at 4 a second", calls)
 			}
 		})
 	})

@@ -70,7 +70,7 @@ func (v *View) await() bool {
 	for {
 		v.mu.Lock()
 		moving := v.moving()
-		due := v.pace.due(moving, v.cloud.Rate())
+		due := v.pace.due(moving, v.cloud.Rate()/float64(v.sharers.Load()))
 		v.mu.Unlock()
 
 		// In motion no nudge can bring the poll forward, so a burst of writes

@@ -77,6 +77,7 @@ func (r *Registry) Watch(machine types.NamespacedName, id string, c Cloud, locat
 	if view == nil {
 		view = newView(r.lifetime, wanted, r.clock, r.wake)
 		r.views[wanted] = view
+		r.share(c)
 		defer func() { go view.poll() }()
 	}
 	r.byMachine[machine] = view
@@ -97,6 +98,15 @@ func (r *Registry) leave(machine types.NamespacedName) {
 	if view != nil && view.unwatch(machine) == 0 {
 		view.stop()
 		delete(r.views, view.scope)
+		r.share(view.cloud)
+	}
+}
+
+// share tells the views of one connection how many they are.
+func (r *Registry) share(c Cloud) {
+	views := slices.DeleteFunc(slices.Collect(maps.Values(r.views)), func(v *View) bool { return v.cloud != c })
+	for _, view := range views {
+		view.sharers.Store(int64(len(views)))
 	}
 }
 

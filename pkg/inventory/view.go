@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -25,6 +26,8 @@ type View struct {
 	// nudge tells the poller that the next listing may be due sooner.
 	nudge  chan struct{}
 	probes singleflight.Group
+	// sharers counts the views, this one included, that draw on one rate limit.
+	sharers atomic.Int64
 
 	mu        sync.Mutex
 	contents  contents
@@ -54,7 +57,7 @@ func (v *View) Cloud() Cloud { return v.cloud }
 
 // ByID returns the cached server with an id, if there is one.
 func (v *View) ByID(ctx context.Context, id string) ([]cloud.Server, error) {
-	return v.cached(ctx, func(c *contents) []cloud.Server { return c.withID(id) })
+	return v.cached(ctx, func(c *contents) []cloud.Server { return c.trusted(id) })
 }
 
 // ByName returns the cached server with a name, if there is one.
@@ -164,8 +167,7 @@ func (v *View) change(ctx context.Context, server cloud.Server, next cloud.State
 	}
 	v.edit(func(c *contents) {
 		if err != nil {
-			// The state is in doubt. A missing entry makes the next look a live one.
-			c.remove(server.ID)
+			c.doubt(server.ID)
 			return
 		}
 		server.State = next

@@ -7,6 +7,7 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -60,8 +61,8 @@ type Decision struct {
 
 	// earlierNote is the unsettled launch that a new note overwrites.
 	earlierNote *v1.LaunchNote
-	// earlierRepeat is the createRepeated condition as it was before that note.
-	earlierRepeat v1.IBMCloudMachineProviderCondition
+	// earlierRepeat is CreateRepeatedAt as it was before that note.
+	earlierRepeat *metav1.Time
 }
 
 // Event is a Kubernetes event on the Machine.

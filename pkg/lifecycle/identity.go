@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -91,6 +92,12 @@ func (f *Facts) identifyByID() identity {
 			"instance %s belongs to Machine %s; delete this Machine, which deletes nothing, and leave spec.providerID out of copies",
 			server.ID, rival.Machine)}
 	}
+	// The original of a copy from another cluster is not among the rivals.
+	if id, _ := providerIDOf(f.Machine); id.cluster != "" && id.cluster != f.Machine.Labels[machinev1.MachineClusterIDLabel] {
+		return identity{err: cloud.Errorf(cloud.Blocked, cloud.Reason(ReasonProviderIDInvalid),
+			"spec.providerID is from cluster %.64q and names instance %s, which has another name; if this Machine is a copy, remove spec.providerID",
+			id.cluster, server.ID)}
+	}
 	return identity{standing: owned, server: server}
 }
 
@@ -148,8 +155,8 @@ func (f *Facts) identifyNothing(search Search) identity {
 		return identity{err: cloud.Errorf(cloud.Blocked, cloud.Reason(ReasonProviderIDInvalid),
 			"spec.providerID %.100q is not of the form ibm://<account>///<cluster>/<instance>, and no instance has the Machine's name; correct or remove it", text)}
 	}
-	if search.Live && f.LaunchInDoubt() {
-		if err := f.doubt(search, "an instance that was requested"); err != nil {
+	if search.Live && f.HasLaunched() {
+		if err := f.doubt(search, "the Machine's instance"); err != nil {
 			return identity{err: err}
 		}
 	}

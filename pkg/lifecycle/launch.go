@@ -41,14 +41,11 @@ func (d *draft) launch(id identity) Decision {
 	profile := d.nextProfile()
 	d.status.Launch = &v1.LaunchNote{RequestedAt: *d.stamp(), Profile: profile}
 	d.status.Location = storedLocation(location)
-	d.status.RemoveCondition(createRepeated)
-	if unsettled {
-		d.noteRepeat()
-	}
+	d.status.CreateRepeatedAt = nil
 	decision := d.take(Launch, info(ReasonLaunching, "creating an instance with profile %s", profile))
-	decision.Profile, decision.earlierRepeat = profile, f.Status.Condition(createRepeated)
+	decision.Profile, decision.earlierRepeat = profile, f.Status.CreateRepeatedAt
 	if unsettled {
-		decision.earlierNote = f.Status.Launch
+		decision.earlierNote, d.status.CreateRepeatedAt = f.Status.Launch, d.stamp()
 	}
 	return decision
 }
@@ -58,8 +55,7 @@ func (d *draft) launch(id identity) Decision {
 // region, so the cloud refuses the launch if the inventory was wrong.
 func (f *Facts) mayHaveNamesake() bool {
 	_, controlPlane := f.controlPlaneSign()
-	return controlPlane || f.LaunchInDoubt() || f.RecordedID() != "" ||
-		f.Status.Condition(v1.Waiting).Reason == string(cloud.ReasonNameInUse)
+	return controlPlane || f.HasLaunched() || f.Status.Condition(v1.Waiting).Reason == string(cloud.ReasonNameInUse)
 }
 
 // hopeless returns why no instance can help the Machine, whatever its spec says.
@@ -94,10 +90,13 @@ func (d *draft) failLaunch(why note) Decision {
 		return d.facts.ask(NeedLiveNamesakes)
 	}
 	if d.facts.launchUnsettled() {
+		// The refusal must stay on record, or the same call would be made again.
+		if waiting := d.status.Condition(v1.Waiting); waiting.Reason == string(ReasonLaunchRefused) {
+			return d.wait(info(ReasonLaunchRefused, "%s", waiting.Message), d.facts.launchSettlesAt())
+		}
 		return d.awaitLaunch()
 	}
-	d.status.Launch = nil
-	d.status.RemoveCondition(createRepeated)
+	d.status.Launch, d.status.CreateRepeatedAt = nil, nil
 	d.status.RemoveCondition(v1.Waiting)
 	d.set(v1.MachineCreated, corev1.ConditionFalse, info(v1.MachineCreationFailed, "%s", why.message))
 	d.emit(why)
@@ -154,8 +153,12 @@ func (d *draft) launched(taken Decision, server *cloud.Server, err *cloud.Error)
 	}
 	// A refusal speaks for this call only, not for an earlier one that got no reply.
 	if !err.MayHaveApplied {
-		d.status.Launch = taken.earlierNote
-		d.putRepeat(taken.earlierRepeat)
+		d.status.Launch, d.status.CreateRepeatedAt = taken.earlierNote, taken.earlierRepeat
+	}
+	// The second such refusal comes after a live search that found no namesake.
+	if err.Class == cloud.Duplicate && taken.earlierNote == nil && d.status.Condition(v1.Waiting).Reason == string(cloud.ReasonNameInUse) {
+		err = cloud.Errorf(cloud.Blocked, cloud.ReasonNameInUse,
+			"%s; no such instance is visible to these credentials, so unless one was deleted just now, use another name", err.Message)
 	}
 	if err.Class == cloud.Invalid {
 		// The next decision looks for a namesake before it fails the Machine,

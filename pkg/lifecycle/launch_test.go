@@ -150,3 +150,32 @@ func TestAFailedInstanceThatMayMatterIsKept(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalIsNotAskedAgainWhileAnEarlierCallIsInDoubt(t *testing.T) {
+	s := newMachine(t)
+	s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+	s.conclude(s.expect(Launch, ReasonLaunching), nil, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "bad key"))
+	s.expect("", ReasonLaunchRefused)
+	s.expect("", ReasonLaunchRefused)
+	s.pass(2 * time.Minute)
+	s.expect(Fail, ReasonInvalidConfiguration)
+}
+
+func TestANameHeldByAnUnseenInstanceIsWarnedOf(t *testing.T) {
+	s := newMachine(t)
+	taken := cloud.Errorf(cloud.Duplicate, cloud.ReasonNameInUse, "name taken")
+	for _, warnings := range []int{0, 1, 0} {
+		if events := s.conclude(s.expect(Launch, ReasonLaunching), nil, taken).Events; len(events) != warnings {
+			t.Fatalf("got %v, want %d warnings", events, warnings)
+		}
+	}
+}
+
+func TestAnotherAccountsKeyDoesNotFailAMachineBetweenInstances(t *testing.T) {
+	s := newMachine(t)
+	s.spec.FallbackProfiles = []string{"other"}
+	s.launch(instanceID)
+	s.failWith("cannot_start_capacity")
+	s.account, s.failing[NeedPlan] = "other", cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "no such VPC")
+	s.expect("", ReasonAccountMismatch)
+}

@@ -51,6 +51,10 @@ func TestARecordedInstance(t *testing.T) {
 			"error", ReasonVPCUnreadable, ReasonVPCUnreadable},
 		"in an outage": {func(s *scene) { s.failing[NeedServer] = outage() },
 			"error", Reason(cloud.ReasonUnavailable), Reason(cloud.ReasonUnavailable)},
+		"of another cluster": {func(s *scene) {
+			s.servers[0].Name, s.machine.Spec.ProviderID = "other", new("ibm://acct///other/"+instanceID)
+		},
+			"error", ReasonProviderIDInvalid, ReasonProviderIDInvalid},
 		"named after a younger Machine": {rival("other", -time.Hour), "true", ReasonOwnedByAnother, ReasonReleased},
 		"shared with an older Machine":  {rival("third", time.Hour), "true", ReasonOwnedByAnother, ReasonReleased},
 		"shared with a younger Machine": {rival("third", -time.Hour), "true", ReasonWaitingForNode, ReasonDeletingInstance},
@@ -170,4 +174,17 @@ func TestDeletionWaitsForPoolsAndForTheInstanceToRest(t *testing.T) {
 	s.expect("", ReasonDeletionFailed)
 	s.pass(15 * time.Second)
 	s.expect(Delete, ReasonDeletingInstance)
+}
+
+func TestADeletionThatKeepsFailingIsAskedForLessOften(t *testing.T) {
+	s := booted(t)
+	s.deleteMachine()
+	s.servers[0].State = cloud.Failed
+	for _, seconds := range []time.Duration{15, 15, 30, 60, 60} {
+		s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+		if pause := s.expect("", ReasonDeletionFailed).WakeAt.Sub(s.now); pause != seconds*time.Second {
+			t.Fatalf("pauses for %v, want %ds", pause, seconds)
+		}
+		s.pass(seconds * time.Second)
+	}
 }

@@ -29,7 +29,8 @@ const (
 	// slowDeletion is when a deletion deserves a warning.
 	slowDeletion = 10 * time.Minute
 	// repeatAfter spaces out calls that the cloud accepted to no visible effect.
-	repeatAfter = 15 * time.Second
+	repeatAfter        = 15 * time.Second
+	longestRepeatAfter = time.Minute
 	// motionPatience is how long a deleted Machine waits for its instance to
 	// come to rest before the delete is tried anyway.
 	motionPatience = 2 * time.Minute

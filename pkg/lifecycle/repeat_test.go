@@ -59,7 +59,7 @@ func TestTheDoubtAboutARepeatedCallEndsWithAnEmptySearch(t *testing.T) {
 			if step == Fail {
 				s.failing[NeedPlan] = cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "no such image")
 			}
-			if got := s.expect(step, reason).Status.Condition(createRepeated); got.Type != "" {
+			if got := s.expect(step, reason).Status.CreateRepeatedAt; got != nil {
 				t.Errorf("the Machine still has %+v", got)
 			}
 		})

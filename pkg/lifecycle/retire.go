@@ -44,6 +44,8 @@ func (d *draft) retire(cause v1.RetirementCause) Decision {
 	}
 	if !beyondRecall {
 		if found := d.firstObjection(d.isPrecious, d.isUnconfirmed, d.hasAnyNode); found != nil {
+			// A failed read must not put the server back into pools that it has left.
+			d.leaving = found.err != nil
 			return d.heed(found)
 		}
 	}

@@ -273,3 +273,11 @@ func TestAHealthCheckThatActsFirstIsWarnedOf(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedReadDoesNotPutARetiringInstanceBackInItsPools(t *testing.T) {
+	s := withdrawn(t)
+	s.failing[NeedNodes] = outage()
+	if decision := s.decide(); decision.Err == nil || decision.Step != "" || !decision.Leaving {
+		t.Errorf("decided %+v", decision)
+	}
+}

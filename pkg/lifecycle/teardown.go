@@ -25,7 +25,7 @@ func (d *draft) tearDown(because string) Decision {
 		if found := d.isUnconfirmed(); found != nil && found.need != "" {
 			return d.facts.ask(found.need)
 		}
-		if until := earlier.LastDeleteAt.Add(repeatAfter); d.now.Before(until) {
+		if until := nextDeleteAt(earlier); d.now.Before(until) {
 			if server.State == cloud.Failed {
 				return d.wait(warning(ReasonDeletionFailed,
 					"the deletion of instance %s failed (%s) and will be tried again", server.ID, cloudsReason(server)), until)
@@ -51,6 +51,15 @@ func (d *draft) tearDown(because string) Decision {
 	why := info(ReasonDeletingInstance, "deleting %s %s because %s", noun(server), server.ID, because)
 	d.emit(why)
 	return d.take(Delete, why)
+}
+
+// nextDeleteAt waits as long again as the deletion has been failing, up to a limit.
+func nextDeleteAt(earlier *v1.Teardown) time.Time {
+	pause := repeatAfter
+	if earlier.DeletingSince != nil {
+		pause = min(max(pause, earlier.LastDeleteAt.Sub(earlier.DeletingSince.Time)), longestRepeatAfter)
+	}
+	return earlier.LastDeleteAt.Add(pause)
 }
 
 // powerOff stores the time before the call, so that a server that is given back

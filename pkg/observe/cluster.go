@@ -92,13 +92,14 @@ func summarise(node *corev1.Node) lifecycle.Node {
 	return summary
 }
 
-func (o *Observer) newestCSR(ctx context.Context, name string) (*lifecycle.CSR, error) {
-	var newest *lifecycle.CSR
+// newestCSRs returns the newest kubelet CSR for each Node name.
+func (o *Observer) newestCSRs(ctx context.Context) (map[string]*lifecycle.CSR, error) {
+	newest := map[string]*lifecycle.CSR{}
 	err := eachPage(ctx, o.Live, func(page *certificatesv1.CertificateSigningRequestList) {
 		for i := range page.Items {
 			csr := &page.Items[i]
-			if (newest == nil || csr.CreationTimestamp.After(newest.CreatedAt)) && strings.EqualFold(kubeletName(csr), name) {
-				newest = &lifecycle.CSR{Name: csr.Name, CreatedAt: csr.CreationTimestamp.Time, Approved: isApproved(csr)}
+			if name := kubeletName(csr); newest[name] == nil || csr.CreationTimestamp.After(newest[name].CreatedAt) {
+				newest[name] = &lifecycle.CSR{Name: csr.Name, CreatedAt: csr.CreationTimestamp.Time, Approved: isApproved(csr)}
 			}
 		}
 	}, client.MatchingFields{"spec.signerName": certificatesv1.KubeAPIServerClientKubeletSignerName})
@@ -128,7 +129,7 @@ func kubeletName(csr *certificatesv1.CertificateSigningRequest) string {
 	if !isNode {
 		return ""
 	}
-	return strings.TrimSuffix(name, ".")
+	return strings.ToLower(strings.TrimSuffix(name, "."))
 }
 
 func isApproved(csr *certificatesv1.CertificateSigningRequest) bool {

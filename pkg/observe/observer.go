@@ -25,6 +25,10 @@ import (
 // for: it has since been deleted, made anew or failed.
 var ErrSuperseded = errors.New("the Machine has changed since it was read")
 
+// ErrEnded is the kind of ErrSuperseded after which the Machine will not be
+// reconciled: it is gone, or has failed.
+var ErrEnded = fmt.Errorf("%w, and has ended", ErrSuperseded)
+
 // Observer reads the cluster and the cloud. It is safe for concurrent use.
 type Observer struct {
 	// Cached may lag behind the cluster; Live must not.
@@ -36,6 +40,8 @@ type Observer struct {
 
 	shortages shortages
 	csrNotice sync.Once
+	nodeList  sharedRead[[]lifecycle.Node]
+	csrList   sharedRead[map[string]*lifecycle.CSR]
 }
 
 // Observation is the facts about a Machine, with the means to act on them.
@@ -100,9 +106,10 @@ func (o *Observer) Gather(ctx context.Context, seen *Observation, need lifecycle
 	case lifecycle.NeedNamedNode:
 		seen.NamedNode = lifecycle.Learn(o.namedNode(ctx, seen.Machine.Name))
 	case lifecycle.NeedNodes:
-		seen.Nodes = lifecycle.Learn(o.nodes(ctx))
+		seen.Nodes = lifecycle.Learn(o.nodeList.get(ctx, o.nodes))
 	case lifecycle.NeedCSR:
-		seen.CSR = lifecycle.Learn(o.newestCSR(ctx, seen.Machine.Name))
+		newest, err := o.csrList.get(ctx, o.newestCSRs)
+		seen.CSR = lifecycle.Learn(newest[seen.Machine.Name], err)
 	case lifecycle.NeedHealthChecks:
 		seen.HealthChecks = lifecycle.Learn(o.healthChecks(ctx, seen.Machine))
 	default:
@@ -117,12 +124,14 @@ func (o *Observer) reread(ctx context.Context, seen *Observation) error {
 	err := o.Live.Get(ctx, client.ObjectKeyFromObject(stale), live)
 	switch {
 	case apierrors.IsNotFound(err):
-		return ErrSuperseded
+		return ErrEnded
 	case err != nil:
 		return unreadable("the Machine", err)
 	// A deletion must go through the machine controller's drain and hooks first.
-	case live.UID != stale.UID, live.DeletionTimestamp.IsZero() != stale.DeletionTimestamp.IsZero(), hasFailed(live) && !hasFailed(stale):
+	case live.UID != stale.UID, live.DeletionTimestamp.IsZero() != stale.DeletionTimestamp.IsZero():
 		return ErrSuperseded
+	case hasFailed(live) && !hasFailed(stale):
+		return ErrEnded
 	}
 	// What was read for an identical Machine still applies to it.
 	if live.ResourceVersion == stale.ResourceVersion {

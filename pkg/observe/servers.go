@@ -36,8 +36,8 @@ func (o *Observer) connect(ctx context.Context, seen *Observation, region string
 
 // locate connects to the region of the Machine's server, and returns where in
 // it to look. What is recorded wins over the spec, which may have been edited.
-func (o *Observer) locate(ctx context.Context, seen *Observation, recorded bool, spec *v1.IBMCloudMachineProviderSpec) (cloud.Location, error) {
-	if location, ok := seen.RecordedLocation(); ok && recorded {
+func (o *Observer) locate(ctx context.Context, seen *Observation, spec *v1.IBMCloudMachineProviderSpec) (cloud.Location, error) {
+	if location, ok := seen.RecordedLocation(); ok {
 		return location, o.connect(ctx, seen, location.Region)
 	}
 	if err := o.connect(ctx, seen, spec.Region); err != nil {
@@ -52,7 +52,7 @@ func (o *Observer) searchByID(ctx context.Context, seen *Observation, live bool)
 	spec.Region = cmp.Or(seen.Machine.Labels[lifecycle.RegionLabel], spec.Region)
 	spec.Profile = cmp.Or(seen.Machine.Labels[lifecycle.InstanceTypeLabel], spec.Profile)
 
-	location, err := o.locate(ctx, seen, true, &spec)
+	location, err := o.locate(ctx, seen, &spec)
 	if cloud.Is(err, cloud.Invalid) && seen.Connection != nil {
 		return o.searchBlindly(ctx, seen, cloud.KindOf(spec.Profile), live)
 	}
@@ -95,8 +95,7 @@ func (o *Observer) searchBlindly(ctx context.Context, seen *Observation, kind cl
 }
 
 func (o *Observer) searchByName(ctx context.Context, seen *Observation, live bool) (lifecycle.Search, error) {
-	noted := seen.LaunchInDoubt()
-	location, err := o.locate(ctx, seen, noted, seen.Spec)
+	location, err := o.locate(ctx, seen, seen.Spec)
 	if err != nil {
 		return lifecycle.Search{}, err
 	}
@@ -119,7 +118,7 @@ func (o *Observer) searchByName(ctx context.Context, seen *Observation, live boo
 		}
 		search.Found = append(search.Found, found...)
 	}
-	if len(search.Found) > 0 || !noted {
+	if len(search.Found) > 0 || !seen.HasLaunched() {
 		return search, nil
 	}
 	return search, vouch(ctx, seen, view, &search, 0)

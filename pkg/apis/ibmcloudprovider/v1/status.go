@@ -28,6 +28,10 @@ type IBMCloudMachineProviderStatus struct {
 	Location *InstanceLocation `json:"location,omitempty"`
 	// Launch notes a create call whose outcome is not known yet.
 	Launch *LaunchNote `json:"launch,omitempty"`
+	// CreateRepeatedAt is when a create call was last made while an earlier one
+	// had no answer. It outlives Launch, because finding an instance settles only
+	// one of the calls: another can land once the name is free again.
+	CreateRepeatedAt *metav1.Time `json:"createRepeatedAt,omitempty"`
 	// RunningSince starts the join deadline.
 	RunningSince *metav1.Time `json:"runningSince,omitempty"`
 	// JoinDeadline is the deadline in force, such as 15m0s, or 0s for off. It is
@@ -133,8 +137,10 @@ type PoolMemberStatus struct {
 	// take effect. Until then, the member's absence proves nothing.
 	InDoubtUntil *metav1.Time `json:"inDoubtUntil,omitempty"`
 
-	State   PoolMemberState `json:"state"`
-	Message string          `json:"message,omitempty"`
+	State PoolMemberState `json:"state"`
+	// Blocked marks a removal that cannot go on until a person acts.
+	Blocked bool   `json:"blocked,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // IBMCloudMachineProviderCondition is one aspect of a Machine's state.

@@ -198,6 +198,10 @@ func (in *IBMCloudMachineProviderStatus) DeepCopyInto(out *IBMCloudMachineProvid
 		*out = new(LaunchNote)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.CreateRepeatedAt != nil {
+		in, out := &in.CreateRepeatedAt, &out.CreateRepeatedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.RunningSince != nil {
 		in, out := &in.RunningSince, &out.RunningSince
 		*out = (*in).DeepCopy()
