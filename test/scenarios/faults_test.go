@@ -1,7 +1,9 @@
 package scenarios
 
 import (
+	"errors"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +52,38 @@ func waitOutOutage(t *testing.T, service simulator.Service) {
 	s.untouched(running.Name)
 }
 
+// outwaitCreateCalls waits for the deleted Machines with a prefix to go. Where one
+// waits for an unanswered create call, it moves that call two minutes into the past.
+func (s trial) outwaitCreateCalls(prefix string) {
+	s.t.Helper()
+	longAgo := metav1.NewTime(time.Now().Add(-2 * time.Minute))
+	s.Eventually(func() (left error) {
+		machines, err := s.Machines(s.t.Context())
+		s.Must(err)
+		for _, machine := range machines {
+			if !strings.HasPrefix(machine.Name, prefix) {
+				continue
+			}
+			left = errors.New(cluster.Describe(&machine))
+			status := cluster.Status(&machine)
+			if status.Condition(v1.Waiting).Reason != "LaunchUnconfirmed" {
+				continue
+			}
+			if status.Launch != nil {
+				status.Launch.RequestedAt = longAgo
+			}
+			for i := range status.Conditions {
+				status.Conditions[i].LastProbeTime = longAgo
+			}
+			machine.Status.ProviderStatus, err = v1.RawExtensionFromProviderStatus(status)
+			s.Must(err)
+			// A conflict is left to the next round.
+			left = errors.Join(left, s.Client.Status().Update(s.t.Context(), &machine))
+		}
+		return left
+	})
+}
+
 func TestFiftyMachinesComeAndGoWhileOneCallInFiveFails(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
 	faults := []simulator.Fault{
@@ -73,7 +107,8 @@ func TestFiftyMachinesComeAndGoWhileOneCallInFiveFails(t *testing.T) {
 	s.expect(len(s.Cloud.History())).To(Equal(50))
 
 	s.Must(s.Scale(t.Context(), set.Name, 0))
-	s.AwaitMachines(0)
+	s.eventually(s.Cloud.Servers).Should(BeEmpty())
+	s.outwaitCreateCalls(set.Name)
 	s.expect(s.Cloud.Servers()).To(BeEmpty())
 	for _, fault := range faults {
 		s.expect(s.Cloud.Calls().Status(fault.Status)).To(BeNumerically(">", 0), "calls that met %+v", fault)
@@ -106,17 +141,14 @@ func TestACreateWithNoReplyLeadsToOneInstanceAtMost(t *testing.T) {
 		s.waits(abandoned, "LaunchUnconfirmed")
 		s.release(abandoned.Name)
 		s.annotate(abandoned, "example.com/nudge", "listed")
-		s.AwaitGone(abandoned)
-		s.expect(s.launches(abandoned.Name)).To(HaveExactElements(HaveField("Status", simulator.Deleted)))
+		s.eventually(func() []simulator.Server { return s.launches(abandoned.Name) }).Should(HaveExactElements(HaveField("Status", simulator.Deleted)))
+		s.outwaitCreateCalls(abandoned.Name)
 	})
 	s.row("and goes two minutes after the note if none does", func(s trial) {
 		s.Delete(s.waits(void, "CloudUnavailable"))
 		s.waits(void, "LaunchUnconfirmed")
 		s.reconcile(controller, void)
-		s.editStatus(void, func(status *v1.IBMCloudMachineProviderStatus) {
-			status.Launch.RequestedAt = metav1.NewTime(time.Now().Add(-2 * time.Minute))
-		})
-		s.AwaitGone(void)
+		s.outwaitCreateCalls(void.Name)
 		s.expect(s.launches(void.Name)).To(BeEmpty())
 	})
 }
