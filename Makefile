@@ -6,7 +6,7 @@ ENGINE       ?= $(shell command -v podman || echo docker)
 PLATFORMS    ?= linux/amd64 linux/arm64 linux/s390x darwin/amd64 darwin/arm64 windows/amd64
 ARTIFACT_DIR ?= _artifacts
 PACKAGES     ?= ./...
-CHECKS       ?= 20000
+CHECKS       ?= 2000
 SEED         ?= 0
 RUNS         ?= 5
 

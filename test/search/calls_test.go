@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -35,10 +36,18 @@ const (
 	loseRequest mishap = "lose request"
 )
 
+// point is the call that follows skip others like it. An empty route is like all.
+type point struct {
+	route string
+	skip  int
+}
+
+var cloudID = regexp.MustCompile(`[^/]{36,}`)
+
 // trap lies in wait for one call.
 type trap struct {
-	// skip is how many calls pass first. Reads count only if anyCall is set.
-	skip    int
+	point
+	// anyCall lets reads count too.
 	anyCall bool
 	mishap  mishap
 	// stall holds the call up, so that what was read before it grows old.
@@ -65,7 +74,9 @@ func (p *process) call(ctx context.Context, what string, send func(context.Conte
 		w.do(p.crash)
 	case stopAfter:
 		w.do(p.crash)
-		_ = send(context.WithoutCancel(ctx))
+		inFlight, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		_ = send(inFlight)
 	case loseReply:
 		_ = send(ctx)
 	case loseReplyAndStop:
@@ -87,11 +98,11 @@ func (p *process) spring(what string) trap {
 	}
 	isWrite := !strings.HasPrefix(what, "GET ") && !strings.HasSuffix(what, "/token")
 	if isWrite {
-		w.writes = append(w.writes, what)
-		w.activeAt = time.Now()
-		w.note("write %d: %s", len(w.writes), what)
+		w.note("write: %s", what)
+		what = cloudID.ReplaceAllString(what, "id")
+		w.writes, w.activeAt = append(w.writes, what), time.Now()
 	}
-	if w.trap == nil || (!isWrite && !w.trap.anyCall) {
+	if w.trap == nil || (!isWrite && !w.trap.anyCall) || (w.trap.route != "" && w.trap.route != what) {
 		return trap{}
 	}
 	if w.trap.skip--; w.trap.skip >= 0 {

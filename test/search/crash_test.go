@@ -2,6 +2,13 @@ package search
 
 import (
 	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -22,23 +29,48 @@ func tell(t *testing.T, s story, setTrap func(*world, *life) *trap) (told tellin
 	return told
 }
 
-// explore replays each story once for every write of its clean run. The points
-// come from that recording, so a new write is covered by itself.
-func explore(t *testing.T, stories []story, replay func(t *testing.T, s story, write int)) {
-	for _, s := range stories {
+// raceSample is how few replays are made under the race detector, which slows
+// each several times over: one in this many.
+const raceSample = 7
+
+// explore replays each story for every write of its clean run, in every variant.
+// The points come from that recording, so a new write is covered by itself.
+func explore[V ~string](t *testing.T, stories []story, variants []V, replay func(t *testing.T, s story, at point, variant V)) {
+	t.Parallel()
+	for offset, s := range stories {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			for i, write := range tell(t, s, nil).writes {
-				t.Run(fmt.Sprintf("%d %.28s", i+1, write), func(t *testing.T) { replay(t, s, i) })
+			seen := map[string]int{}
+			for i, write := range cleanRun(t, s).writes {
+				at := point{route: write, skip: seen[write]}
+				seen[write]++
+				for j, variant := range variants {
+					if !raceDetector || (offset+i*len(variants)+j)%raceSample == 0 {
+						t.Run(fmt.Sprintf("%d %s, %s", i+1, strings.ReplaceAll(write, "/", " "), variant), func(t *testing.T) { replay(t, s, at, variant) })
+					}
+				}
 			}
 		})
 	}
 }
 
+// cleanRuns holds the telling of each story without a trap, by name.
+var cleanRuns sync.Map
+
+func cleanRun(t *testing.T, s story) telling {
+	t.Helper()
+	told, known := cleanRuns.Load(s.name)
+	if !known {
+		told, _ = cleanRuns.LoadOrStore(s.name, tell(t, s, nil))
+	}
+	return told.(telling)
+}
+
 func expectEnding(t *testing.T, told telling, want ending) {
 	t.Helper()
-	if !told.sprung {
-		t.Errorf("the replay made only %d writes", len(told.writes))
+	// Two pieces of news that race can share a status write, but no other.
+	if told.missed != "" && told.missed != "PATCH Machine status" {
+		t.Errorf("the replay never came to its %s: %q", told.missed, told.writes)
 	}
 	if told.ending != want {
 		t.Errorf("the story ended as %+v, want %+v", told.ending, want)
@@ -47,40 +79,47 @@ func expectEnding(t *testing.T, told telling, want ending) {
 
 func TestStoriesEndAsTheyShould(t *testing.T) {
 	for _, s := range stories() {
-		t.Run(s.name, func(t *testing.T) {
-			told := tell(t, s, nil)
-			t.Logf("%d writes: %q", len(told.writes), told.writes)
-			expectEnding(t, told, s.want)
-		})
+		t.Run(s.name, func(t *testing.T) { expectEnding(t, cleanRun(t, s), s.want) })
 	}
 }
 
+// The manual rounds down to a fifty, since goroutines that race can merge two writes into one.
+func TestTheManualCountsTheCrashPoints(t *testing.T) {
+	points := 0
+	for _, s := range stories() {
+		points += len(cleanRun(t, s).writes) * len(crashes())
+	}
+	manual := must(os.ReadFile("../../docs/reliability.md"))
+	claim := regexp.MustCompile(`more than (\d+) crash points in (\d+) stories`).FindSubmatch(manual)
+	if claim == nil {
+		t.Fatal("docs/reliability.md does not count the crash points")
+	}
+	claimed := must(strconv.Atoi(string(claim[1])))
+	if points <= claimed || points > claimed+75 || string(claim[2]) != strconv.Itoa(len(stories())) {
+		t.Errorf("docs/reliability.md says %q, and there are %d in %d", claim[0], points, len(stories()))
+	}
+	t.Logf("%d crash points", points)
+}
+
 func TestACrashAtAnyWriteChangesNoEnding(t *testing.T) {
-	explore(t, stories(), func(t *testing.T, s story, write int) {
-		for _, crash := range crashes() {
-			t.Run(string(crash), func(t *testing.T) {
-				expectEnding(t, tell(t, s, func(*world, *life) *trap { return &trap{skip: write, mishap: crash} }), s.want)
-			})
-		}
-	})
+	explore(t, stories(), crashes(), expectTheSameEnding)
 }
 
 func TestALostReplyChangesNoEnding(t *testing.T) {
-	explore(t, stories(), func(t *testing.T, s story, write int) {
-		expectEnding(t, tell(t, s, func(*world, *life) *trap { return &trap{skip: write, mishap: loseReply} }), s.want)
-	})
+	explore(t, stories(), []mishap{loseReply}, expectTheSameEnding)
+}
+
+func expectTheSameEnding(t *testing.T, s story, at point, befalls mishap) {
+	expectEnding(t, tell(t, s, func(*world, *life) *trap { return &trap{point: at, mishap: befalls} }), s.want)
 }
 
 func TestAMachineDeletedAfterAnyCrashLeavesNothing(t *testing.T) {
-	explore(t, storiesWhere(func(s story) bool { return s.want.phase != "gone" }), func(t *testing.T, s story, write int) {
-		for _, crash := range crashes() {
-			t.Run(string(crash), func(t *testing.T) {
-				told := tell(t, s, func(w *world, l *life) *trap {
-					return &trap{skip: write, mishap: crash, afterwards: func() { w.deleteMachine(l) }}
-				})
-				expectEnding(t, told, ending{phase: "gone", launched: told.ending.launched})
-			})
-		}
+	undeleted := storiesWhere(func(s story) bool { return s.want.phase != "gone" })
+	explore(t, undeleted, crashes(), func(t *testing.T, s story, at point, crash mishap) {
+		told := tell(t, s, func(w *world, l *life) *trap {
+			return &trap{point: at, mishap: crash, afterwards: func() { w.deleteMachine(l) }}
+		})
+		expectEnding(t, told, ending{phase: "gone", launched: told.ending.launched})
 	})
 }
 
@@ -98,14 +137,10 @@ func TestAChangeJustBeforeAnyWriteIsHeeded(t *testing.T) {
 		},
 	}
 	racy := storiesWhere(func(s story) bool { return s.name == "replace a stuck instance" })
-	explore(t, racy, func(t *testing.T, s story, write int) {
-		for name, change := range changes {
-			t.Run(name, func(t *testing.T) {
-				told := tell(t, s, func(w *world, l *life) *trap { return &trap{skip: write, meanwhile: func() { change(w, l) }} })
-				if write == 0 && told.conflicts == 0 {
-					t.Error("the write did not conflict")
-				}
-			})
+	explore(t, racy, slices.Sorted(maps.Keys(changes)), func(t *testing.T, s story, at point, change string) {
+		told := tell(t, s, func(w *world, l *life) *trap { return &trap{point: at, meanwhile: func() { changes[change](w, l) }} })
+		if at == (point{route: "PATCH Machine"}) && told.conflicts == 0 {
+			t.Error("recording the attempt did not conflict")
 		}
 	})
 }

@@ -46,7 +46,8 @@ type life struct {
 	// replaced is the server that the controller removed as stuck.
 	replaced string
 
-	announcedAt, loggedAt time.Time
+	launches                          int
+	launchedAt, announcedAt, loggedAt time.Time
 }
 
 func (l *life) remember(machine *machinev1.Machine) {

@@ -14,7 +14,11 @@ import (
 
 func TestMain(m *testing.M) {
 	// These are defaults: rapid's own flags and variables override them.
-	for name, value := range map[string]string{"seed": "1", "checks": "60", "nofailfile": "true"} {
+	defaults := map[string]string{"seed": "1", "checks": "100", "nofailfile": "true"}
+	if raceDetector {
+		defaults["checks"] = "15"
+	}
+	for name, value := range defaults {
 		if _, set := os.LookupEnv("RAPID_" + strings.ToUpper(name)); !set {
 			must(0, flag.Set("rapid."+name, value))
 		}

@@ -78,7 +78,7 @@ func slowWatchMove(t *rapid.T, w *world) func() {
 
 func drawTrap(t *rapid.T) *trap {
 	return &trap{
-		skip:    rapid.IntRange(0, 6).Draw(t, "skip"),
+		point:   point{skip: rapid.IntRange(0, 6).Draw(t, "skip")},
 		anyCall: rapid.Bool().Draw(t, "any call"),
 		stall:   pick(t, "stall", 0, 0, 2*time.Second, 20*time.Second),
 	}
@@ -226,12 +226,17 @@ func (w *world) useConsole(l *life, action string) {
 	if len(servers) == 0 || ptr.Deref(statusOf(l.latest()).InstanceID, "") != servers[0].ID {
 		return
 	}
+	// Freeing the name under a repeated create call lets it make a second instance.
+	if l.launches > w.endingOf(l).launched && time.Since(l.launchedAt) < 2*time.Minute {
+		return
+	}
 	server := servers[0]
 	var err error
 	switch action {
 	case "rename":
 		err = w.cloud.RenameServer(server.ID, fmt.Sprintf("renamed-%d", len(w.journal)))
 	case "delete":
+		w.servers[server.ID].deletedByHand = true
 		l.doom, err = "its instance was deleted", w.cloud.DeleteServer(server.ID)
 	case "stop":
 		err = w.cloud.StopServer(server.ID)

@@ -49,7 +49,8 @@ type host struct {
 	csrAt, approvedAt, nodeAt time.Time
 	linking                   bool
 	// revivedAt is when somebody last started it from the console.
-	revivedAt time.Time
+	revivedAt     time.Time
+	deletedByHand bool
 }
 
 // existing returns the servers that exist, and takes note of new ones. Only the

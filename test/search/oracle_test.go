@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,9 @@ type pass struct {
 	read map[string]bool
 }
 
+// maxPasses is far beyond any honest run, and ends one that spins.
+const maxPasses = 10000
+
 // beginPass reports whether this is a reconcile's first read.
 func (w *world) beginPass(ctx context.Context, name string) bool {
 	id := crcontroller.ReconcileIDFromContext(ctx)
@@ -38,6 +42,10 @@ func (w *world) beginPass(ctx context.Context, name string) bool {
 		return false
 	}
 	l := w.lives[name]
+	if len(w.passes) == maxPasses {
+		w.breach("P7", "%s is reconciled without end", name)
+		w.process.kill()
+	}
 	w.passes[id] = &pass{life: l, began: time.Now(), versions: l.versions, read: map[string]bool{}}
 	return true
 }
@@ -80,6 +88,7 @@ func attemptOf(machine *machinev1.Machine) string {
 // judgeMachineWrite judges a write that the API server has accepted.
 func (w *world) judgeMachineWrite(during *pass, was, is *machinev1.Machine) {
 	l := w.lives[was.Name]
+	w.judgeState()
 	if !bytes.Equal(was.Spec.ProviderSpec.Value.Raw, is.Spec.ProviderSpec.Value.Raw) {
 		w.breach("P7", "%s: providerSpec was written", l.name)
 	}
@@ -88,6 +97,9 @@ func (w *world) judgeMachineWrite(during *pass, was, is *machinev1.Machine) {
 	}
 	if phaseOf(is) == machinev1.PhaseFailed && phaseOf(was) != machinev1.PhaseFailed {
 		w.judgeFailure(during, is)
+	}
+	if reflect.DeepEqual(was.Status.ProviderStatus, is.Status.ProviderStatus) {
+		return
 	}
 	before, after := statusOf(was), statusOf(is)
 	if after.Launch != nil && before.Launch == nil && is.DeletionTimestamp != nil {
@@ -98,7 +110,6 @@ func (w *world) judgeMachineWrite(during *pass, was, is *machinev1.Machine) {
 			w.breach("P2", "%s recorded %s, which is not its own", l.name, id)
 		}
 	}
-	w.judgeState()
 }
 
 func (w *world) judgeAttempt(during *pass, was, is *machinev1.Machine) {
@@ -196,6 +207,7 @@ func (w *world) judgeCloudWrite(during *pass, method, path string, body []byte) 
 func (w *world) judgeLaunch(during *pass) {
 	l := during.life
 	w.requireLiveReads(during, "an instance was launched", "GET Machine")
+	l.launches, l.launchedAt = l.launches+1, time.Now()
 	switch machine := w.api.machine(l.name); {
 	case machine == nil || statusOf(machine).Launch == nil:
 		w.breach("P1", "%s launched without a note", l.name)
@@ -220,7 +232,7 @@ func (w *world) judgeServerWrite(during *pass, server simulator.Server, destruct
 	}
 	machine := during.versions[len(during.versions)-1]
 	for _, pool := range w.infra.Pools {
-		if !l.specEdited && w.isMember(pool, server.Address) {
+		if !l.specEdited && listsPool(machine, pool) && w.isMember(pool, server.Address) && !w.isReused(server.Address) {
 			w.breach("pools", "%s: server %s is being removed while it is in pool %s", l.name, server.ID, pool.Name)
 		}
 	}
@@ -268,6 +280,17 @@ func (w *world) isMember(pool simulator.Pool, address string) bool {
 	return slices.ContainsFunc(w.cloud.Members(pool.ID), func(m simulator.Member) bool { return m.Address == address })
 }
 
+func listsPool(machine *machinev1.Machine, pool simulator.Pool) bool {
+	return slices.ContainsFunc(specOf(machine).LoadBalancerPoolMembers, func(m v1.LoadBalancerPoolMember) bool { return m.Pool == pool.Name })
+}
+
+// isReused reports whether an address has passed on from an instance that was
+// deleted in the console. A member with it may be its new holder's, and is left.
+func (w *world) isReused(address string) bool {
+	holders := slices.DeleteFunc(w.cloud.History(), func(s simulator.Server) bool { return s.Address != address })
+	return len(holders) > 1 && slices.ContainsFunc(holders, func(s simulator.Server) bool { return w.servers[s.ID] != nil && w.servers[s.ID].deletedByHand })
+}
+
 // judgeMemberWrite allows a member to go only if its server is going, or gone.
 func (w *world) judgeMemberWrite(method, poolID, memberID string, servers []simulator.Server) {
 	if method == http.MethodPut {
@@ -297,7 +320,8 @@ func (w *world) judgeState() {
 			w.breach("P1", "%s has two instances", l.name)
 		case w.api.machine(l.name) == nil && w.recorded(server):
 			w.breach("P1", "instance %s has outlived %s", server.ID, l.name)
-		default:
+		case server.DeletingAt.IsZero():
+			// Where deleting frees a name at once, a repeated create can overlap it.
 			seen[l] = true
 		}
 	}

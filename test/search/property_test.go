@@ -67,7 +67,10 @@ func runSequence(t *rapid.T) (broken, journal string) {
 // repair ends every fault, and mends what a person is expected to mend.
 func (w *world) repair() {
 	w.note("the faults stop")
-	w.trap, w.watchLag = nil, promptWatch
+	w.trap, w.watchLag, w.activeAt = nil, promptWatch, time.Now()
+	for _, l := range w.lives {
+		l.rewind = 0
+	}
 	for _, undo := range slices.Backward(w.repairs) {
 		undo()
 	}
@@ -98,6 +101,8 @@ func drawSettings(t *rapid.T) simulator.Settings {
 	s.DuplicateMemberStatus = pick(t, "duplicate member", http.StatusBadRequest, http.StatusConflict)
 	s.DeleteRemovesMembers = rapid.Bool().Draw(t, "delete removes members")
 	s.UnknownFields = rapid.Bool().Draw(t, "unknown fields")
+	s.UnknownEnums = rapid.Bool().Draw(t, "unknown enums")
+	s.RateLimit = pick[float64](t, "rate limit", 0, 5)
 	return s
 }
 

@@ -161,13 +161,12 @@ func (w *world) unsettledPools() string {
 		required, allowed := []string{w.infra.Masters[0].Address}, []string(nil)
 		for _, machine := range all[*machinev1.Machine](w.api.objects) {
 			servers := w.serversOf(w.lives[machine.Name])
-			listed := slices.ContainsFunc(specOf(machine).LoadBalancerPoolMembers, func(m v1.LoadBalancerPoolMember) bool { return m.Pool == pool.Name })
 			switch {
 			case phaseOf(machine) == machinev1.PhaseFailed:
 				for _, member := range statusOf(machine).LoadBalancerPoolMembers {
 					allowed = append(allowed, member.Address)
 				}
-			case !listed || servers[0].Address == simulator.Unassigned:
+			case !listsPool(machine, pool) || servers[0].Address == simulator.Unassigned:
 			case statusOf(machine).Condition(v1.LoadBalancersReady).Status != corev1.ConditionTrue:
 				return machine.Name + " does not say that its load balancers are ready"
 			default:
@@ -180,7 +179,7 @@ func (w *world) unsettledPools() string {
 			}
 		}
 		for _, member := range w.cloud.Members(pool.ID) {
-			if !slices.Contains(required, member.Address) && !slices.Contains(allowed, member.Address) {
+			if !slices.Contains(required, member.Address) && !slices.Contains(allowed, member.Address) && !w.isReused(member.Address) {
 				return fmt.Sprintf("pool %s still has %s", pool.Name, member.Address)
 			}
 		}

@@ -2,6 +2,7 @@ package search
 
 import (
 	"slices"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
@@ -61,6 +62,8 @@ func stories() []story {
 		{name: "remove a Node that came too late", traits: []trait{fated(stuck)}, prologue: hasServer(simulator.Deleting), turn: lateNode, want: ending{running, 2, completed}},
 		{name: "retire a failed instance and fail", traits: []trait{withProfiles(scarceProfile)}, prologue: hasServer(simulator.Pending), want: ending{failed, 1, ""}},
 		{name: "retire a failed instance and fall back", traits: []trait{withProfiles(scarceProfile, fallbackProfile)}, prologue: hasServer(simulator.Pending), want: ending{running, 2, ""}},
+		{name: "delete under a repeated create", traits: []trait{slowCreates}, prologue: hasServer(simulator.Running), turn: deletion, want: ending{"gone", 2, ""}},
+		{name: "leave a namesake alone", traits: []trait{namesakeElsewhere}, want: ending{failed, 0, ""}},
 		{name: "fail a copy", prologue: atRest, turn: (*world).copyMachine, want: ending{running, 1, ""}},
 		{name: "a master joins three pools", traits: master, prologue: hasServer(simulator.Pending), want: ending{running, 1, ""}},
 		{name: "a master leaves three pools", traits: master, prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
@@ -68,6 +71,14 @@ func stories() []story {
 		{name: "delete bare metal", traits: []trait{metal}, prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
 		{name: "replace stuck bare metal", traits: []trait{metal, fated(stuck)}, prologue: awaitingNode, want: ending{running, 2, completed}},
 		{name: "give bare metal back", traits: []trait{metal, fated(stuck)}, prologue: poweringOff, turn: lateNode, want: ending{running, 1, cancelled}},
+	}
+}
+
+// slowCreates outlasts the client's patience, so that the call is repeated, and
+// has the second call land after the first one's instance is deleted.
+func slowCreates(w *world, _ *life, _ *machinev1.Machine, _ *providerSpec) {
+	for _, delay := range []time.Duration{45 * time.Second, 90 * time.Second} {
+		w.cloud.Inject(simulator.Fault{Route: "POST /v1/instances", Delay: delay, Times: 1})
 	}
 }
 
@@ -99,10 +110,11 @@ func lateNode(w *world, l *life) {
 
 // telling is the result of playing a story.
 type telling struct {
-	writes          []string
-	conflicts       int
-	ending          ending
-	sprung          bool
+	writes    []string
+	conflicts int
+	ending    ending
+	// missed is the route of a trap that was never set off.
+	missed          string
 	broken, journal string
 }
 
@@ -139,7 +151,11 @@ func (s story) play(setTrap func(*world, *life) *trap) (told telling) {
 	}
 	w.settle()
 	w.do(func() {
-		told = telling{writes: w.writes, conflicts: w.conflicts, ending: w.endingOf(l), sprung: w.trap == nil}
+		told = telling{writes: w.writes, conflicts: w.conflicts, ending: w.endingOf(l)}
+		if w.trap != nil {
+			told.missed = w.trap.route
+		}
+
 	})
 	told.broken, told.journal = w.verdict()
 	return told

@@ -22,6 +22,9 @@ const (
 	clusterID         = "demo"
 	credentialsSecret = "ibmcloud-credentials"
 
+	// maxJournal cuts short the account of a run that spins.
+	maxJournal = 2000
+
 	// The join deadlines are short, since each minute costs two reconciles.
 	joinDeadline      = 2 * time.Minute
 	metalJoinDeadline = 3 * time.Minute
@@ -65,7 +68,7 @@ type world struct {
 
 	writes    []string
 	conflicts int
-	// activeAt is the time of the controller's last write or event.
+	// activeAt is the time of the controller's last write or event, or of the last fault.
 	activeAt time.Time
 	journal  []string
 	broken   []string
@@ -197,5 +200,5 @@ func (w *world) verdict() (broken, journal string) {
 			break
 		}
 	}
-	return w.broken[0], strings.Join(lines[max(0, len(lines)-300):], "\n")
+	return w.broken[0], strings.Join(lines[:min(len(lines), maxJournal)], "\n")
 }
