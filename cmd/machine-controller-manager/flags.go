@@ -52,9 +52,9 @@ func newFlags(set *flag.FlagSet) (*flags, error) {
 	set.DurationVar(&f.policy.JoinDeadline, "join-deadline", defaults.JoinDeadline, "How long an instance may run without a Node before it is replaced, once. 0 turns that off.")
 	set.DurationVar(&f.policy.BareMetalJoinDeadline, "bare-metal-join-deadline", defaults.BareMetalJoinDeadline, "The same for bare metal servers.")
 	set.IntVar(&f.workers, "max-concurrent-reconciles", 50, "How many Machines are worked on at once.")
-	set.Float64Var(&f.cloud.QPS, "cloud-qps", 20, "The most calls a second to IBM Cloud, for each set of credentials and region.")
-	set.IntVar(&f.cloud.Burst, "cloud-burst", 50, "How many calls may exceed that rate after a quiet spell.")
-	set.DurationVar(&f.cloud.Timeout, "cloud-timeout", 30*time.Second, "How long one call to IBM Cloud may take.")
+	set.Float64Var(&f.cloud.QPS, "cloud-qps", ibmcloud.DefaultQPS, "The most calls a second to IBM Cloud, for each set of credentials and region.")
+	set.IntVar(&f.cloud.Burst, "cloud-burst", ibmcloud.DefaultBurst, "How many calls may exceed that rate after a quiet spell.")
+	set.DurationVar(&f.cloud.Timeout, "cloud-timeout", ibmcloud.DefaultTimeout, "How long one call to IBM Cloud may take.")
 
 	klog.InitFlags(set)
 	config.RegisterFlags(set)

@@ -3,6 +3,7 @@ package balancer
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -53,36 +54,29 @@ func (d directory) find(entry v1.PoolMemberStatus) (cloud.LoadBalancer, error) {
 			return balancer, err
 		}
 	}
-	for _, balancer := range all {
-		if named, err := d.names(entry.LoadBalancer, balancer); named || err != nil {
-			return balancer, err
+	found := cloud.Matching(all, entry.LoadBalancer)
+	if len(found) > 0 && strings.EqualFold(found[0].Name, entry.LoadBalancer) {
+		// Names are unique only within a VPC.
+		subnets, err := d.subnets()
+		if err != nil {
+			return cloud.LoadBalancer{}, err
 		}
+		found = cloud.Matching(cloud.BalancersIn(subnets, all), entry.LoadBalancer)
 	}
-	return cloud.LoadBalancer{}, d.vouch()
-}
-
-// names reports whether a reference means this balancer. Names are unique only
-// within a VPC.
-func (d directory) names(reference string, balancer cloud.LoadBalancer) (bool, error) {
-	if reference != balancer.Name {
-		return reference == balancer.ID || reference == balancer.CRN, nil
+	if len(found) == 0 {
+		return cloud.LoadBalancer{}, d.vouch()
 	}
-	subnets, err := d.subnets()
-	return slices.ContainsFunc(subnets, func(s cloud.Resource) bool { return slices.Contains(balancer.SubnetIDs, s.ID) }), err
+	return found[0], nil
 }
 
 // findPool returns the id of an entry's pool, or "" if the balancer has none such.
 func findPool(balancer cloud.LoadBalancer, entry v1.PoolMemberStatus) string {
-	var id string
-	for _, pool := range balancer.Pools {
-		if pool.ID == entry.PoolID {
-			return pool.ID
-		}
-		if pool.ID == entry.Pool || pool.Name == entry.Pool {
-			id = pool.ID
+	for _, ref := range []string{entry.PoolID, entry.Pool} {
+		if found := cloud.Matching(balancer.Pools, ref); len(found) > 0 {
+			return found[0].ID
 		}
 	}
-	return id
+	return ""
 }
 
 // vouch checks that the credentials would see the site's balancers, since the

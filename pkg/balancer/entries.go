@@ -14,11 +14,11 @@ import (
 
 // The reasons of the LoadBalancersReady condition.
 const (
-	ReasonActive   = "MembersActive"
-	ReasonPending  = "MembersPending"
-	ReasonFailed   = "MemberFailed"
-	ReasonRemoving = "MembersRemoving"
-	ReasonRemoved  = "MembersRemoved"
+	reasonActive   = "MembersActive"
+	reasonPending  = "MembersPending"
+	reasonFailed   = "MemberFailed"
+	reasonRemoving = "MembersRemoving"
+	reasonRemoved  = "MembersRemoved"
 )
 
 // key identifies a membership of a Machine. It includes the target, because a
@@ -31,6 +31,10 @@ type key struct {
 
 func keyOf(e v1.PoolMemberStatus) key {
 	return key{e.LoadBalancer, e.Pool, e.Port, e.InstanceID, e.Address}
+}
+
+func (k key) isFor(w v1.LoadBalancerPoolMember) bool {
+	return k.balancer == w.LoadBalancer && k.pool == w.Pool && k.port == w.Port
 }
 
 func (k key) entry(state v1.PoolMemberState) v1.PoolMemberStatus {
@@ -47,6 +51,11 @@ type aim struct {
 	// serverGone means that the address may be another server's by now.
 	serverGone bool
 	bareMetal  bool
+	// leaving means that the server's deletion waits for the removal.
+	leaving bool
+	// expendable means that, besides, the entry has left the spec, which is how
+	// an admin says that the member may stay if it cannot be removed.
+	expendable bool
 	// cause says, for the log, why a membership is not wanted.
 	cause string
 }
@@ -68,6 +77,8 @@ func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
 		if slices.ContainsFunc(goals, func(g goal) bool { return g.key == k }) {
 			return
 		}
+		a.leaving = req.Leaving
+		a.expendable = req.Leaving && !slices.ContainsFunc(req.Wanted, k.isFor)
 		g := goal{key: k, aim: a}
 		if i := slices.IndexFunc(stored, func(e v1.PoolMemberStatus) bool { return keyOf(e) == k }); i >= 0 {
 			g.stored = stored[i]
@@ -148,15 +159,15 @@ func readiness(entries []v1.PoolMemberStatus, leaving bool) v1.IBMCloudMachinePr
 	}
 	switch {
 	case states[v1.PoolMemberFailed]:
-		condition.Reason = ReasonFailed
+		condition.Reason = reasonFailed
 	case states[v1.PoolMemberPending]:
-		condition.Reason = ReasonPending
+		condition.Reason = reasonPending
 	case states[v1.PoolMemberRemoving]:
-		condition.Reason = ReasonRemoving
+		condition.Reason = reasonRemoving
 	case leaving:
-		condition.Reason = ReasonRemoved
+		condition.Reason = reasonRemoved
 	default:
-		condition.Status, condition.Reason = corev1.ConditionTrue, ReasonActive
+		condition.Status, condition.Reason = corev1.ConditionTrue, reasonActive
 	}
 	return condition
 }

@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
@@ -52,11 +51,11 @@ func TestAStalledBalancerHoldsUpReadinessButNoOtherBalancer(t *testing.T) {
 		w.sim.SetBalancerStatus(w.cluster.PrivateBalancer.ID, simulator.UpdatePending)
 		w.machine("master", in(w.cluster.Pools...)...)
 		w.after(time.Minute, "master", pending, pending, active)
-		w.Expect(w.ready("master").Reason).To(Equal(balancer.ReasonPending))
+		w.Expect(w.ready("master").Reason).To(Equal("MembersPending"))
 
 		w.sim.SetBalancerStatus(w.cluster.PrivateBalancer.ID, simulator.Active)
 		w.after(time.Minute, "master", active, active, active)
-		w.Expect(w.ready("master").Reason).To(Equal(balancer.ReasonActive))
+		w.Expect(w.ready("master").Reason).To(Equal("MembersActive"))
 	})
 }
 
@@ -213,5 +212,16 @@ func TestAForgottenMachineCostsNothing(t *testing.T) {
 		w.sim.ResetCalls()
 		time.Sleep(time.Hour)
 		w.Expect(w.sim.Calls().Total()).To(BeZero())
+	})
+}
+
+func TestNamesAreMatchedWhateverTheirCase(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.addPool(simulator.LoadBalancer{Name: "ingress-lb"}, "")
+		wanted := in(pool)
+		wanted[0].LoadBalancer, wanted[0].Pool = "Ingress-LB", "Web"
+		server := w.machine("worker", wanted...)
+		w.after(time.Minute, "worker", active)
+		w.Expect(w.targets(pool)).To(ConsistOf(server.Address))
 	})
 }

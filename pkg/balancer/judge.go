@@ -53,6 +53,8 @@ type verdict struct {
 	change   change
 	// atRest means that no news is expected unless someone acts.
 	atRest bool
+	// blocked means that a removal cannot go on unless someone acts.
+	blocked bool
 }
 
 // judge decides about one membership.
@@ -115,12 +117,25 @@ func judgeUnwanted(f facts) verdict {
 		return v
 	case f.balancer.Status == cloud.ProvisioningFailed:
 		v.atRest = true
-		v.message = "the load balancer has failed, and cannot remove the member: have IBM Cloud support repair it, or delete it"
-		return v
+		return v.blockedBy("the load balancer has failed, and cannot remove the member: have IBM Cloud support repair it, or delete it", f.aim)
 	case f.members[ours].Status != cloud.ProvisioningDeleting && !f.unsure:
 		v.change, v.memberID = remove, f.members[ours].ID
 	}
 	return v.heldUpBy(f.balancer)
+}
+
+// blockedBy returns the verdict on a removal that has met a lasting obstacle.
+// There is always a way out, or the server could never be deleted.
+func (v verdict) blockedBy(obstacle string, a aim) verdict {
+	if a.expendable {
+		return verdict{state: v1.PoolMemberRemoved, atRest: true,
+			message: "the member is left in the pool, because it could not be removed and its entry has left the spec: delete it by hand"}
+	}
+	v.blocked, v.message = true, obstacle
+	if a.leaving {
+		v.message += "; to go on and leave the member in the pool, remove the entry from loadBalancerPoolMembers"
+	}
+	return v
 }
 
 // heldUpBy names a balancer's state if it is out of the ordinary.
@@ -159,14 +174,19 @@ func judgeMissing(wanted bool, what string) verdict {
 
 // troubled returns a verdict as it stands after a call has failed. A passing
 // fault takes nothing away from an active member.
-func (v verdict) troubled(err *cloud.Error) verdict {
+func (v verdict) troubled(err *cloud.Error, a aim) verdict {
 	passing := err.Class == cloud.Retry || err.Class == cloud.NotFound
+	// Without credentials the server cannot be deleted either, so nothing would
+	// be gained by giving the member up.
+	lockedOut := err.Reason == cloud.ReasonCredentialsMissing || err.Reason == cloud.ReasonCredentialsRejected
 	switch {
 	case passing && (v.state == v1.PoolMemberActive || v.state == v1.PoolMemberFailed):
 		return v
 	case !passing && v.state != v1.PoolMemberRemoving:
 		v.state = v1.PoolMemberFailed
+	case !passing && !lockedOut:
+		return v.blockedBy(err.Message, a)
 	}
-	v.message = err.Message
+	v.message, v.blocked = err.Message, !passing && v.state == v1.PoolMemberRemoving
 	return v
 }

@@ -143,15 +143,15 @@ func TestReadinessTakesEveryMembership(t *testing.T) {
 		leaving       bool
 		reason        string
 	}{
-		{active, active, false, ReasonActive},
-		{active, pending, false, ReasonPending},
-		{pending, failed, false, ReasonFailed},
-		{active, removing, false, ReasonRemoving},
-		{removed, removing, true, ReasonRemoving},
-		{removed, removed, true, ReasonRemoved},
+		{active, active, false, reasonActive},
+		{active, pending, false, reasonPending},
+		{pending, failed, false, reasonFailed},
+		{active, removing, false, reasonRemoving},
+		{removed, removing, true, reasonRemoving},
+		{removed, removed, true, reasonRemoved},
 	} {
 		got := readiness([]v1.PoolMemberStatus{{State: tc.first}, {State: tc.second}}, tc.leaving)
-		if got.Reason != tc.reason || (got.Status == corev1.ConditionTrue) != (tc.reason == ReasonActive) {
+		if got.Reason != tc.reason || (got.Status == corev1.ConditionTrue) != (tc.reason == reasonActive) {
 			t.Errorf("%s and %s: got %s, %s, want %s", tc.first, tc.second, got.Status, got.Reason, tc.reason)
 		}
 	}

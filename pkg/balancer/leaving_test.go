@@ -12,7 +12,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
@@ -23,7 +22,7 @@ func TestALeavingMasterQuitsPoolsThatWereNeverRecorded(t *testing.T) {
 		w.edit(name, func(m *machine) { m.Leaving, m.Wanted = true, in(w.cluster.Pools...) })
 		w.after(0, name, removing, removing, removing)
 		w.after(time.Minute, name, removed, removed, removed)
-		w.Expect(w.ready(name).Reason).To(Equal(balancer.ReasonRemoved))
+		w.Expect(w.ready(name).Reason).To(Equal("MembersRemoved"))
 		for _, pool := range w.cluster.Pools {
 			w.Expect(w.targets(pool)).To(ConsistOf(w.cluster.Masters[1].Address, w.cluster.Masters[2].Address))
 		}
@@ -106,6 +105,56 @@ func TestAFailedBalancerBlocksRemovalUntilItIsDeleted(t *testing.T) {
 		w.sim.Remove(w.api.BalancerID)
 		w.after(90*time.Second, "worker", removed)
 	})
+}
+
+func TestDroppingItsEntryEndsOnlyALastinglyBlockedRemovalOfALeavingServer(t *testing.T) {
+	refuse := func(method string, status int) func(*world) {
+		return func(w *world) {
+			w.sim.Inject(simulator.Fault{Service: simulator.ServiceVPC, Method: method, Status: status})
+		}
+	}
+	for name, tc := range map[string]struct {
+		hinder  func(*world)
+		lasting bool
+	}{
+		"a failed balancer":   {func(w *world) { w.sim.SetBalancerStatus(w.api.BalancerID, "failed") }, true},
+		"a forbidden removal": {refuse(http.MethodDelete, http.StatusForbidden), true},
+		"a forbidden read":    {refuse(http.MethodGet, http.StatusForbidden), true},
+		"a busy balancer":     {func(w *world) { w.sim.SetBalancerStatus(w.api.BalancerID, "update_pending") }, false},
+		"an outage":           {refuse(http.MethodDelete, http.StatusServiceUnavailable), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				entry := func() v1.PoolMemberStatus { return w.status("worker").LoadBalancerPoolMembers[0] }
+				server := w.machine("worker", in(w.api)...)
+				w.after(time.Minute, "worker", active)
+				tc.hinder(w)
+
+				w.edit("worker", func(m *machine) { m.Wanted = nil })
+				w.after(10*time.Minute, "worker", removing)
+
+				w.edit("worker", func(m *machine) { m.Wanted, m.Leaving = in(w.api), true })
+				w.after(10*time.Minute, "worker", removing)
+				w.Expect(entry().Blocked).To(Equal(tc.lasting))
+				if !tc.lasting {
+					w.edit("worker", func(m *machine) { m.Wanted = nil })
+					w.after(10*time.Minute, "worker", removing)
+					return
+				}
+				w.Expect(entry().Message).To(ContainSubstring("remove the entry from loadBalancerPoolMembers"))
+				writes := w.writes("worker")
+				w.restart("worker")
+				w.after(10*time.Minute, "worker", removing)
+				w.Expect(w.writes("worker")).To(Equal(writes))
+
+				w.edit("worker", func(m *machine) { m.Wanted = nil })
+				w.after(5*time.Second, "worker", removed)
+				w.Expect(entry().Blocked).To(BeFalse())
+				w.Expect(entry().Message).To(ContainSubstring("left in the pool"))
+				w.Expect(w.targets(w.api)).To(ContainElement(server.Address))
+			})
+		})
+	}
 }
 
 func TestADeletedPoolDoesNotBlockRemoval(t *testing.T) {

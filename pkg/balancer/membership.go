@@ -80,7 +80,7 @@ func (ms *membership) follow(g goal, s site, now time.Time) (hurry bool) {
 		// What other credentials saw, or failed to see, no longer counts.
 		ms.entry = g.stored
 	}
-	if ms.site != s || ms.wanted != g.wanted || ms.serverGone != g.serverGone || !ptr.Equal(ms.weight, g.weight) {
+	if ms.site != s || ms.wanted != g.wanted || ms.serverGone != g.serverGone || ms.expendable != g.expendable || !ptr.Equal(ms.weight, g.weight) {
 		ms.generation++
 		ms.forgive()
 		hurry = true
@@ -93,7 +93,7 @@ func (ms *membership) follow(g goal, s site, now time.Time) (hurry bool) {
 	departing := ms.entry.State == v1.PoolMemberRemoving || ms.entry.State == v1.PoolMemberRemoved
 	switch {
 	case g.wanted && (departing || ms.entry.State == ""):
-		ms.entry.State, ms.entry.Message = v1.PoolMemberPending, waitingToAdd
+		ms.entry.State, ms.entry.Blocked, ms.entry.Message = v1.PoolMemberPending, false, waitingToAdd
 	case !g.wanted && !departing:
 		ms.entry.State, ms.entry.Message = v1.PoolMemberRemoving, waitingToRemove
 	}

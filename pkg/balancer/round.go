@@ -165,24 +165,24 @@ func (m *Manager) conclude(ctx context.Context, visits []*visit) {
 func (v *visit) record(now time.Time, pause time.Duration) (wake bool) {
 	ms, verdict := v.ms, v.verdict
 	if verdict.state == "" {
-		verdict.state, verdict.message, verdict.memberID = ms.entry.State, ms.entry.Message, ms.entry.MemberID
+		verdict.state, verdict.blocked, verdict.message, verdict.memberID = ms.entry.State, ms.entry.Blocked, ms.entry.Message, ms.entry.MemberID
 	}
 	ms.dueAt = ms.nextPoll(now)
 	failures := ms.readFailures + 1
 	ms.readFailures = 0
 	switch {
 	case v.err != nil:
-		verdict = verdict.troubled(cloud.AsError(v.err))
+		verdict = verdict.troubled(cloud.AsError(v.err), ms.aim)
 		ms.readFailures = failures
 		ms.dueAt = now.Add(pause)
 	case verdict.atRest:
 		ms.dueAt = nextTick(now, recheckEvery)
 	case verdict.change != noChange && ms.refusal != nil:
-		verdict = verdict.troubled(ms.refusal)
+		verdict = verdict.troubled(ms.refusal, ms.aim)
 		if ms.retryAt.After(ms.dueAt) {
 			ms.dueAt = nextTick(ms.retryAt, 5*time.Second)
 		}
 	}
-	ms.entry.State, ms.entry.Message, ms.entry.MemberID = verdict.state, verdict.message, verdict.memberID
+	ms.entry.State, ms.entry.Blocked, ms.entry.Message, ms.entry.MemberID = verdict.state, verdict.blocked, verdict.message, verdict.memberID
 	return ms.entry != v.began.entry || v.err != nil || ms.writeFailures > v.began.writeFailures
 }

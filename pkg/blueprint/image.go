@@ -12,10 +12,7 @@ import (
 
 // Images are too many to list, so they are asked for by id or by name. Text
 // that can be neither is never sent.
-var (
-	imageIDPattern   = regexp.MustCompile(`^([a-z0-9]{4}[-_])?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	imageNamePattern = regexp.MustCompile(`^[-a-z0-9]{1,63}$`)
-)
+var imageNamePattern = regexp.MustCompile(`^[-a-z0-9]{1,63}$`)
 
 func (b *Blueprint) findImage(ctx context.Context, q *inquiry) {
 	ref := b.spec.Image
@@ -46,7 +43,7 @@ func (q *inquiry) images(ctx context.Context, ref string) ([]cloud.Resource, boo
 	if strings.HasPrefix(ref, "crn:") {
 		id = ref[strings.LastIndex(ref, ":")+1:]
 	}
-	if imageIDPattern.MatchString(id) {
+	if cloud.IsID(id) {
 		image, ok := askFor(ctx, q, "image/"+id, func(ctx context.Context) (cloud.Resource, error) { return q.resolver.catalog.Image(ctx, id) })
 		if !ok {
 			return nil, false

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strings"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -75,11 +73,11 @@ func askFor[T any](ctx context.Context, q *inquiry, key string, fetch func(conte
 }
 
 // fail keeps a refused lookup from passing for a verdict on the spec. The one
-// exception is a region that the catalog has shown to have no endpoint.
+// exception is a field that the catalog blames, such as a region with no endpoint.
 func (q *inquiry) fail(err error) {
 	failure := *cloud.AsError(err)
-	if _, noHost := errors.AsType[*net.DNSError](err); noHost && failure.Class == cloud.Invalid {
-		q.Errorf("region", "%s", strings.TrimPrefix(failure.Message, "region: "))
+	if mistake, ok := errors.AsType[*cloud.FieldError](err); ok {
+		q.Errorf(mistake.Field, "%s", mistake.Problem)
 		return
 	}
 	if failure.Class != cloud.Retry {
@@ -104,15 +102,15 @@ func (q *inquiry) find(ctx context.Context, field, ref string, query cloud.Query
 	if !ok {
 		return cloud.Resource{}, false
 	}
-	return q.pick(field, ref, query.Type, scope, all)
+	return pick(q, field, ref, query.Type, scope, all)
 }
 
 func (q *inquiry) findInRegion(ctx context.Context, field, ref string, kind cloud.ResourceType) (cloud.Resource, bool) {
 	return q.find(ctx, field, ref, cloud.Query{Type: kind}, q.region())
 }
 
-func (q *inquiry) pick(field, ref string, kind cloud.ResourceType, scope string, all []cloud.Resource) (cloud.Resource, bool) {
-	found := matching(all, ref)
+func pick[T cloud.Named](q *inquiry, field, ref string, kind cloud.ResourceType, scope string, all []T) (none T, ok bool) {
+	found := cloud.Matching(all, ref)
 	switch len(found) {
 	case 1:
 		return found[0], true
@@ -121,7 +119,7 @@ func (q *inquiry) pick(field, ref string, kind cloud.ResourceType, scope string,
 	default:
 		q.Errorf(field, "more than one %s in %s is called %s: give the id of the right one", kind, scope, phrase.Quote(ref))
 	}
-	return cloud.Resource{}, false
+	return none, false
 }
 
 func (q *inquiry) missing(field, ref string, kind cloud.ResourceType, scope string, candidates []string) {
@@ -143,30 +141,10 @@ func (q *inquiry) region() string {
 	return "region " + phrase.Quote(q.resolver.catalog.Region())
 }
 
-// matching returns the resources that ref names. Case counts only where it
-// decides: people write "default" for the resource group "Default".
-func matching(all []cloud.Resource, ref string) []cloud.Resource {
-	var exact, folded []cloud.Resource
-	for i := range all {
-		switch r := &all[i]; {
-		case r.ID == ref || r.CRN == ref:
-			return []cloud.Resource{*r}
-		case r.Name == ref:
-			exact = append(exact, *r)
-		case strings.EqualFold(r.Name, ref):
-			folded = append(folded, *r)
-		}
-	}
-	if len(exact) > 0 {
-		return exact
-	}
-	return folded
-}
-
-func names(resources []cloud.Resource) []string {
-	all := make([]string, len(resources))
-	for i, r := range resources {
-		all[i] = r.Name
+func names[T cloud.Named](items []T) []string {
+	all := make([]string, len(items))
+	for i, item := range items {
+		_, _, all[i] = item.Identity()
 	}
 	return all
 }

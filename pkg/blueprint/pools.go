@@ -3,7 +3,6 @@ package blueprint
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -32,21 +31,14 @@ func (b *Blueprint) checkPools(ctx context.Context, q *inquiry) {
 	if !ok {
 		return
 	}
-	var inVPC []cloud.Resource
-	byID := make(map[string]cloud.LoadBalancer)
-	for _, balancer := range all {
-		if slices.ContainsFunc(subnets, func(s cloud.Resource) bool { return slices.Contains(balancer.SubnetIDs, s.ID) }) {
-			inVPC = append(inVPC, cloud.Resource{ID: balancer.ID, CRN: balancer.CRN, Name: balancer.Name})
-			byID[balancer.ID] = balancer
-		}
-	}
+	inVPC := cloud.BalancersIn(subnets, all)
 	for i, member := range b.spec.LoadBalancerPoolMembers {
 		field := fmt.Sprintf("loadBalancerPoolMembers[%d]", i)
 		if !q.wants(field+".loadBalancer", member.LoadBalancer) {
 			continue
 		}
-		if found, ok := q.pick(field+".loadBalancer", member.LoadBalancer, "load balancer", scope, inVPC); ok {
-			b.checkMember(q, field, member, byID[found.ID])
+		if found, ok := pick(q, field+".loadBalancer", member.LoadBalancer, "load balancer", scope, inVPC); ok {
+			b.checkMember(q, field, member, found)
 		}
 	}
 }
@@ -54,11 +46,7 @@ func (b *Blueprint) checkPools(ctx context.Context, q *inquiry) {
 func (b *Blueprint) checkMember(q *inquiry, field string, member v1.LoadBalancerPoolMember, balancer cloud.LoadBalancer) {
 	name := phrase.Quote(balancer.Name)
 	if q.wants(field+".pool", member.Pool) {
-		var pools []cloud.Resource
-		for _, pool := range balancer.Pools {
-			pools = append(pools, cloud.Resource{ID: pool.ID, Name: pool.Name})
-		}
-		q.pick(field+".pool", member.Pool, "pool", "load balancer "+name, pools)
+		pick(q, field+".pool", member.Pool, "pool", "load balancer "+name, balancer.Pools)
 	}
 	if !balancer.Network {
 		return

@@ -5,21 +5,7 @@ import (
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
-
-// MaxUserData is the most user data, in bytes, that the cloud takes.
-const MaxUserData = 64 << 10
-
-// CheckUserData checks the size of the user data in a secret.
-func CheckUserData(secretName string, size int) v1.Problems {
-	var problems v1.Problems
-	if size > MaxUserData {
-		problems.Errorf("userDataSecret", "secret %s holds %d bytes of user data, and IBM Cloud takes at most %d: move the bulk of it into a MachineConfig",
-			phrase.Quote(secretName), size, MaxUserData)
-	}
-	return problems
-}
 
 // Refuse returns an error of class Invalid that lists the problems, or nil if
 // all are warnings. Warnings come last; a misspelt field explains a missing one.

@@ -1,7 +1,6 @@
 package blueprint
 
 import (
-	"net"
 	"strings"
 	"testing"
 
@@ -152,11 +151,11 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestTheCallersProblemsJoinTheList(t *testing.T) {
-	known := append(v1.Problems{{Field: "imgae", Message: "unknown", Warning: true}}, CheckUserData("ignition", MaxUserData)...)
+	known := append(v1.Problems{{Field: "imgae", Message: "unknown", Warning: true}}, checkUserDataSize("ignition", maxUserData)...)
 	if err := Refuse(known); err != nil {
 		t.Fatalf("refused for a warning: %v", err)
 	}
-	known = append(known, CheckUserData("ignition", MaxUserData+1)...)
+	known = append(known, checkUserDataSize("ignition", maxUserData+1)...)
 	_, err := resolverOf(newCatalog()).Resolve(t.Context(), specWith(t, "image: none"), known)
 	expectRefusal(t, err, `userDataSecret: "ignition" holds 65537 bytes`, "image: none", "imgae: unknown")
 }
@@ -188,7 +187,7 @@ func TestAFailedLookupIsNeverAMistakeInTheSpec(t *testing.T) {
 func TestARegionWithNoEndpointIsAMistake(t *testing.T) {
 	c := newCatalog()
 	for _, lookup := range []string{"VPC", "image", "profile"} {
-		c.fail[lookup] = &cloud.Error{Class: cloud.Invalid, Message: "region: there is none", Cause: &net.DNSError{IsNotFound: true}}
+		c.fail[lookup] = cloud.FieldErrorf(cloud.Invalid, cloud.ReasonInvalid, "region", "there is none")
 	}
 	_, err := resolverOf(c).Resolve(t.Context(), specWith(t, ""), nil)
 	expectRefusal(t, err, "region: there is none")

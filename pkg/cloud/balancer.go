@@ -1,5 +1,7 @@
 package cloud
 
+import "slices"
+
 // ProvisioningStatus is the state of a load balancer or of a pool member.
 type ProvisioningStatus string
 
@@ -22,6 +24,13 @@ type LoadBalancer struct {
 	// SubnetIDs are the only sign of which VPC the balancer is in.
 	SubnetIDs []string
 	Pools     []Pool
+}
+
+// BalancersIn returns the balancers of the VPC that has the given subnets.
+func BalancersIn(subnets []Resource, all []LoadBalancer) []LoadBalancer {
+	return slices.DeleteFunc(slices.Clone(all), func(b LoadBalancer) bool {
+		return !slices.ContainsFunc(subnets, func(s Resource) bool { return slices.Contains(b.SubnetIDs, s.ID) })
+	})
 }
 
 // Pool is a load balancer's group of members.

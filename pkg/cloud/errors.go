@@ -72,6 +72,21 @@ func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.Cause }
 
+// FieldError is the cause of an Error that lies with one field of the provider spec.
+type FieldError struct {
+	Field string
+	// Problem gives the value and the remedy.
+	Problem string
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
+
+// FieldErrorf returns an error that blames a field.
+func FieldErrorf(class Class, reason Reason, field, format string, args ...any) *Error {
+	cause := &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+	return &Error{Class: class, Reason: reason, Message: cause.Error(), Cause: cause}
+}
+
 // AsError returns the sorted error within err, and nil for nil. An error that
 // nobody sorted gets the most cautious reading: passing, and perhaps applied.
 func AsError(err error) *Error {

@@ -58,7 +58,7 @@ type Interface struct {
 	SecurityGroupIDs []string
 }
 
-// Volume is a block volume to create with a server.
+// Volume is a block volume to create with a server. It needs a profile.
 type Volume struct {
 	Name             string
 	Profile          string

@@ -73,7 +73,8 @@ type Server struct {
 	Zone     string
 	Profile  string
 	Spot     bool
-	// State is Deleting or Failed if either the status or the lifecycle state says so.
+	// State is Deleting or Failed if either the status or the lifecycle state says
+	// so, except that bare metal is not Failed while it is running or stopping.
 	State   State
 	Reasons []StateReason
 	// Addresses holds the primary address first. It is empty until that one is

@@ -3,7 +3,6 @@ package diagnosis
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -42,9 +41,9 @@ type Pod struct {
 	Budget string
 }
 
-// PolicyFor returns the policy that the controller was seen to apply to a
+// policyFor returns the policy that the controller was seen to apply to a
 // Machine, or else the fallback.
-func PolicyFor(status *v1.IBMCloudMachineProviderStatus, fallback lifecycle.Policy) lifecycle.Policy {
+func policyFor(status *v1.IBMCloudMachineProviderStatus, fallback lifecycle.Policy) lifecycle.Policy {
 	deadline, err := time.ParseDuration(status.JoinDeadline)
 	if err != nil {
 		return fallback
@@ -113,13 +112,30 @@ func (c *Case) failure() (reason, message string) {
 		return lost.Reason, lost.Message
 	}
 	message = ptr.Deref(c.Facts.Machine.Status.ErrorMessage, "no reason is recorded")
-	if failed := c.Facts.Status.Condition(v1.InstanceFailed); failed.Reason != "" && strings.HasPrefix(message, failed.Message) {
-		return failed.Reason, message
+	for _, event := range slices.Backward(c.Events) {
+		if event.Type == corev1.EventTypeWarning && endsLaunch(lifecycle.Reason(event.Reason)) {
+			return event.Reason, message
+		}
 	}
-	if i := slices.IndexFunc(c.Events, func(e corev1.Event) bool { return e.Message == message }); i >= 0 {
-		return c.Events[i].Reason, message
+	// Events expire, and the record of a failed instance's removal does not.
+	if r := c.Facts.Status.Retirement; r != nil && r.Finished {
+		switch r.Cause {
+		case v1.RetiredNoCapacity:
+			return string(lifecycle.ReasonNoCapacity), message
+		case v1.RetiredFailed:
+			return string(lifecycle.ReasonInstanceFailed), message
+		case v1.RetiredStuck:
+		}
 	}
 	return string(ptr.Deref(c.Facts.Machine.Status.ErrorReason, "")), message
+}
+
+// endsLaunch reports whether a Machine without an instance can fail for a reason.
+func endsLaunch(reason lifecycle.Reason) bool {
+	return slices.Contains([]lifecycle.Reason{
+		lifecycle.ReasonInvalidConfiguration, lifecycle.ReasonNameConflict, lifecycle.ReasonNoCapacity,
+		lifecycle.ReasonInstanceFailed, lifecycle.ReasonCannotRejoin,
+	}, reason)
 }
 
 // deadline is zero if it is off.
@@ -173,11 +189,7 @@ func (r reading) csr() *lifecycle.CSR {
 // strayNode returns a Node that looks like the instance's.
 func (r reading) strayNode() *lifecycle.Node {
 	for _, node := range slices.Concat(r.Facts.NamedNode.Value, r.Facts.Nodes.Value) {
-		if node.Name == r.machine.Name {
-			return &node
-		}
-		if r.server != nil && (strings.HasSuffix(node.ProviderID, "/"+r.server.ID) ||
-			slices.ContainsFunc(node.Addresses, func(a string) bool { return slices.Contains(r.server.Addresses, a) })) {
+		if node.Resembles(r.machine.Name, r.server) {
 			return &node
 		}
 	}

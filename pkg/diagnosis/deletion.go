@@ -50,18 +50,35 @@ func (r reading) judgeDeletion() Diagnosis {
 		return verdict(BlockedByCloud, held.outlook, r.message, r.remedies()...)
 	case (reason == lifecycle.ReasonDeletionSlow || reason == lifecycle.ReasonDeletionFailed) && r.server != nil:
 		return verdict(BlockedByCloud, NeedsAction, r.message, showServer(r.server))
+	case r.blockedByPool():
+		return r.judgePools(BlockedByCloud, NeedsAction)
 	case reason == lifecycle.ReasonLeavingLoadBalancers:
-		return verdict(Deleting, InProgress, cmp.Or(r.Facts.Status.Condition(v1.LoadBalancersReady).Message, r.message),
-			r.run.oc("See each membership", "get", machineResource, r.machine.Name, "-o", "jsonpath={.status.providerStatus.loadBalancerPoolMembers}"))
+		return r.judgePools(Deleting, InProgress)
 	default:
 		return verdict(Deleting, InProgress, cmp.Or(r.message, "the controller is about to delete the instance"),
 			r.run.oc("Follow the Machine", "get", machineResource, r.machine.Name, "--watch"))
 	}
 }
 
+// blockedByPool reports whether the server cannot leave a pool until a person acts.
+func (r reading) blockedByPool() bool {
+	return r.reason == string(lifecycle.ReasonLeavingLoadBalancers) &&
+		slices.ContainsFunc(r.Facts.Status.LoadBalancerPoolMembers, func(m v1.PoolMemberStatus) bool { return m.Blocked })
+}
+
+func (r reading) judgePools(v Verdict, outlook Outlook) Diagnosis {
+	d := verdict(v, outlook, cmp.Or(r.Facts.Status.Condition(v1.LoadBalancersReady).Message, r.message),
+		r.run.oc("See each membership", "get", machineResource, r.machine.Name, "-o", "jsonpath={.status.providerStatus.loadBalancerPoolMembers}"))
+	if outlook == NeedsAction {
+		d.Next = append(d.Next, r.run.oc("Only if that cannot be mended: remove the entry from loadBalancerPoolMembers, which leaves the member in the pool",
+			"edit", machineResource, r.machine.Name))
+	}
+	return d
+}
+
 func (r reading) judgeHook(list string, hook machinev1.LifecycleHook) Diagnosis {
 	summary := fmt.Sprintf("the deletion waits for %s to remove its %s hook %s", hook.Owner, list, hook.Name)
-	if hook.Owner == "clusteroperator/etcd" || hook.Name == "EtcdQuorumOperator" {
+	if lifecycle.IsEtcdHook(hook) {
 		return verdict(BlockedByHook, NeedsAction, summary+", which it does once another Machine has taken over the etcd member; never remove this hook by hand",
 			r.run.clusterWide("See what the etcd operator waits for", "describe", "clusteroperator", "etcd"))
 	}

@@ -55,6 +55,13 @@ func deleted(c *Case) {
 	c.Facts.Machine.DeletionTimestamp, c.Facts.Machine.Status.Phase = ago(time.Hour), new(machinev1.PhaseDeleting)
 }
 
+func leavingPool(blocked bool) func(*Case) {
+	return func(c *Case) {
+		c.with(withCondition(v1.Waiting, "LeavingLoadBalancers")).with(withCondition(v1.LoadBalancersReady, "MembersRemoving"))
+		c.Facts.Status.LoadBalancerPoolMembers = []v1.PoolMemberStatus{{State: v1.PoolMemberRemoving, Blocked: blocked}}
+	}
+}
+
 func linked(c *Case) { c.Facts.Machine.Status.NodeRef = &corev1.ObjectReference{Name: "a"} }
 
 func TestVerdicts(t *testing.T) {
@@ -82,6 +89,9 @@ func TestVerdicts(t *testing.T) {
 		"a Node that is not Ready":           {waitingCase(0, booting).with(linked).with(func(c *Case) { c.Node = &corev1.Node{} }), NodeDown, NeedsAction, "not Ready"},
 		"a slow deletion":                    {waitingCase(0, booting).with(deleted).with(withCondition(v1.Waiting, "DeletionSlow")), BlockedByCloud, NeedsAction, "as stored"},
 		"a long drain, with pods unreadable": {waitingCase(0, booting).with(linked).with(deleted), BlockedByDrain, NeedsAction, "has not finished"},
+		"a deletion behind a busy balancer":  {waitingCase(0, booting).with(deleted).with(leavingPool(false)), Deleting, InProgress, "as stored"},
+		"a deletion behind a failed one":     {waitingCase(0, booting).with(deleted).with(leavingPool(true)), BlockedByCloud, NeedsAction, "as stored"},
+		"a replacement behind a failed one":  {waitingCase(time.Hour, lifecycle.ReasonInstanceRetiring).with(leavingPool(true)), WaitingForCloud, NeedsAction, "as stored"},
 		"a pre-drain hook with no Node to drain": {
 			waitingCase(0, booting).with(deleted).with(func(c *Case) { c.Facts.Machine.Spec.LifecycleHooks.PreDrain = make([]machinev1.LifecycleHook, 1) }),
 			Deleting, InProgress, "about to delete",
@@ -113,6 +123,31 @@ func TestVerdicts(t *testing.T) {
 				t.Error("a master would get no caution")
 			}
 		})
+	}
+}
+
+func TestTheReasonForAFailureDoesNotRestOnItsWording(t *testing.T) {
+	warned := func(reasons ...string) func(*Case) {
+		return func(c *Case) {
+			for _, reason := range reasons {
+				c.Events = append(c.Events, corev1.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: "in other words"})
+			}
+		}
+	}
+	retired := func(c *Case) {
+		c.Facts.Status.Retirement = &v1.Retirement{Cause: v1.RetiredNoCapacity, Finished: true}
+	}
+	for want, given := range map[string]*Case{
+		"InstanceMissing":      waitingCase(0, "").with(warned("NoCapacity")).with(withCondition(v1.InstanceLost, "InstanceMissing")),
+		"NameConflict":         waitingCase(0, "").with(retired).with(warned("NoCapacity", "NameConflict", "SpecNotUnderstood")),
+		"NoCapacity":           waitingCase(0, "").with(retired),
+		"InvalidConfiguration": waitingCase(0, ""),
+	} {
+		status := &given.Facts.Machine.Status
+		status.Phase, status.ErrorMessage, status.ErrorReason = new(machinev1.PhaseFailed), new("it failed"), new(machinev1.InvalidConfigurationMachineError)
+		if got := Diagnose(given, Commands{}).Reason; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

@@ -83,7 +83,7 @@ func (i *Investigator) Set(ctx context.Context, set *machinev1.MachineSet, machi
 // Recorded returns the case of a Machine that rests on the Machine alone.
 func Recorded(machine *machinev1.Machine, fallback lifecycle.Policy, now time.Time) *Case {
 	facts := lifecycle.NewFacts(machine, true)
-	return &Case{Now: now, Policy: PolicyFor(facts.Status, fallback), Facts: facts}
+	return &Case{Now: now, Policy: policyFor(facts.Status, fallback), Facts: facts}
 }
 
 func (i *Investigator) investigate(ctx context.Context, machine *machinev1.Machine) *Case {

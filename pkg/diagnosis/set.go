@@ -92,7 +92,7 @@ func TimeToJoin(set *machinev1.MachineSet, members []machinev1.Machine, fallback
 	// One Machine's record shows the controller's flags for its siblings too.
 	for _, machine := range waiting {
 		if _, annotated := machine.Annotations[v1.JoinDeadlineAnnotation]; !annotated {
-			fallback = PolicyFor(lifecycle.NewFacts(&machine, false).Status, fallback)
+			fallback = policyFor(lifecycle.NewFacts(&machine, false).Status, fallback)
 		}
 	}
 	if len(waiting) == 0 || len(members) < Replicas(set) {

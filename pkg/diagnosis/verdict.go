@@ -55,6 +55,8 @@ func (r reading) judge() Diagnosis {
 		return r.judgeFailure()
 	case r.machine.Status.NodeRef != nil || r.reason == string(lifecycle.ReasonNodeJoined):
 		return r.judgeJoined()
+	case r.blockedByPool():
+		return r.judgePools(WaitingForCloud, NeedsAction)
 	case r.retiring():
 		return r.judgeRetirement()
 	case r.server != nil:

@@ -1,16 +1,12 @@
 package ibmcloud
 
 import (
-	"cmp"
-
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-const defaultVolumeProfile = "general-purpose"
-
-// checkLaunch refuses what no request could express, so that nothing is ignored.
+// checkLaunch refuses what no request could express.
 func checkLaunch(req cloud.LaunchRequest) *cloud.Error {
 	var problem string
 	switch {
@@ -18,8 +14,6 @@ func checkLaunch(req cloud.LaunchRequest) *cloud.Error {
 		problem = "a server needs a network interface"
 	case (req.ImageID == "") == (req.Catalog == nil):
 		problem = "a server needs either an image or a catalog offering"
-	case req.Location.Kind == cloud.BareMetal && virtualOnly(req) != "":
-		problem = "a bare metal server cannot have " + virtualOnly(req)
 	default:
 		return nil
 	}
@@ -180,7 +174,7 @@ func reservationPool(id string) []vpcv1.ReservationIdentityIntf {
 }
 
 func volumeProfile(v cloud.Volume) vpcv1.VolumeProfileIdentityIntf {
-	return &vpcv1.VolumeProfileIdentityByName{Name: new(cmp.Or(v.Profile, defaultVolumeProfile))}
+	return &vpcv1.VolumeProfileIdentityByName{Name: &v.Profile}
 }
 
 func encryptionKey(v cloud.Volume) vpcv1.EncryptionKeyIdentityIntf {

@@ -6,26 +6,8 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-// virtualOnly names a part of a request that bare metal has no field for.
-func virtualOnly(req cloud.LaunchRequest) string {
-	switch {
-	case req.Catalog != nil:
-		return "a catalog offering"
-	case req.BootVolume != nil || len(req.Volumes) > 0:
-		return "block volumes"
-	case req.PlacementTargetID != "":
-		return "a placement target"
-	case req.Spot:
-		return "spot pricing"
-	case req.ConfidentialCompute != "":
-		return "a confidential compute mode"
-	case req.OnHostFailure != "":
-		return "a host failure policy"
-	default:
-		return ""
-	}
-}
-
+// bareMetalPrototype has no place for the settings that the spec's validation
+// refuses for bare metal.
 func bareMetalPrototype(req cloud.LaunchRequest) *vpcv1.BareMetalServerPrototype {
 	p := &vpcv1.BareMetalServerPrototype{
 		Name:          &req.Name,

@@ -18,7 +18,7 @@ func TestVolumesAreMadeAsAskedAndGoWithTheServerUnlessRetained(t *testing.T) {
 	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
 		const key = "crn:v1:bluemix:public:kms:us-south:a/0a1b:0c2d:key:0e3f"
 		req := w.request("a")
-		req.BootVolume = &cloud.Volume{Name: "a-boot", SizeGiB: 200, EncryptionKeyCRN: key}
+		req.BootVolume = &cloud.Volume{Name: "a-boot", Profile: "general-purpose", SizeGiB: 200, EncryptionKeyCRN: key}
 		req.Volumes = []cloud.Volume{
 			{Name: "a-fast", Profile: "sdp", SizeGiB: 500, IOPS: 4000, Bandwidth: 2000, EncryptionKeyCRN: key},
 			{Name: "a-kept", Profile: "10iops-tier", SizeGiB: 50, Retain: true},
@@ -29,7 +29,6 @@ func TestVolumesAreMadeAsAskedAndGoWithTheServerUnlessRetained(t *testing.T) {
 				EncryptionKeyCRN: v.EncryptionKeyCRN, Retain: !v.DeleteWithServer,
 			}
 		})
-		req.BootVolume.Profile = "general-purpose"
 		same(t, "volumes", got, append([]cloud.Volume{*req.BootVolume}, req.Volumes...))
 	})
 }
@@ -106,12 +105,6 @@ func TestWhatARequestCannotExpressIsRefusedNotIgnored(t *testing.T) {
 		for want, spoil := range map[string]func(*cloud.LaunchRequest){
 			"network interface": func(r *cloud.LaunchRequest) { r.Interfaces = nil },
 			"either an image":   func(r *cloud.LaunchRequest) { r.ImageID = "" },
-			"catalog offering":  func(r *cloud.LaunchRequest) { r.ImageID, r.Catalog = "", &cloud.CatalogOffering{} },
-			"volumes":           func(r *cloud.LaunchRequest) { r.BootVolume = &cloud.Volume{} },
-			"placement":         func(r *cloud.LaunchRequest) { r.PlacementTargetID = "x" },
-			"spot":              func(r *cloud.LaunchRequest) { r.Spot = true },
-			"confidential":      func(r *cloud.LaunchRequest) { r.ConfidentialCompute = "tdx" },
-			"host failure":      func(r *cloud.LaunchRequest) { r.OnHostFailure = "stop" },
 		} {
 			req := w.metalRequest("a")
 			spoil(&req)

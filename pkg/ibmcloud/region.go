@@ -36,16 +36,16 @@ func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *clou
 	if c.regionAnswered.Load() || c.endpoints.VPC != publicVPCEndpoint(c.region) || slices.Contains(knownRegions(), c.region) {
 		return failure
 	}
-	doubt := "region: " + phrase.Quote(c.region) + " is not a known IBM Cloud region"
+	doubt := phrase.Quote(c.region) + " is not a known IBM Cloud region"
 	remedy := "; use " + phrase.Alternatives(nearRegions(c.region))
 
 	// Behind a proxy the lookup is the proxy's, and proves nothing here. And
 	// only a fresh answer from IAM shows that it is not DNS itself that is down.
 	lookup, ok := errors.AsType[*net.DNSError](failure.Cause)
 	if ok && lookup.IsNotFound && c.tokens.iamAnswers(ctx) {
-		return because(lookup, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "%s, and its endpoint does not exist%s", doubt, remedy))
+		return cloud.FieldErrorf(cloud.Invalid, cloud.ReasonInvalid, "region", "%s, and its endpoint does not exist%s", doubt, remedy)
 	}
-	failure.Message += " (" + doubt + remedy + ")"
+	failure.Message += " (region: " + doubt + remedy + ")"
 	return failure
 }
 

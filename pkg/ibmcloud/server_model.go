@@ -61,7 +61,7 @@ func (m serverModel) server(where cloud.Location) cloud.Server {
 		Zone:     m.Zone.Name,
 		Profile:  m.Profile.Name,
 		Spot:     m.Availability.Class == vpcv1.InstanceAvailabilityClassSpotConst,
-		State:    m.state(),
+		State:    m.state(where.Kind),
 		Reasons: convert(slices.Concat(m.StatusReasons, m.LifecycleReasons), func(r cloud.StateReason) cloud.StateReason {
 			return cloud.StateReason{Code: sentence(r.Code), Message: sentence(r.Message)}
 		}),
@@ -72,8 +72,10 @@ func (m serverModel) server(where cloud.Location) cloud.Server {
 
 // state lets the lifecycle state win, so that a deletion that has failed is
 // not waited for, and a failed server's deletion is not asked for again.
-func (m serverModel) state() cloud.State {
-	if m.LifecycleState == cloud.Deleting || m.LifecycleState == cloud.Failed {
+// Bare metal with power is the exception: it must be stopped to be deleted.
+func (m serverModel) state(kind cloud.Kind) cloud.State {
+	powered := kind == cloud.BareMetal && (m.Status == cloud.Running || m.Status == cloud.Stopping)
+	if m.LifecycleState == cloud.Deleting || (m.LifecycleState == cloud.Failed && !powered) {
 		return m.LifecycleState
 	}
 	return m.Status

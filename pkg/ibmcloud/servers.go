@@ -117,26 +117,18 @@ func (c *Client) DeleteServer(ctx context.Context, kind cloud.Kind, id string) e
 	})
 }
 
-// StopServer cuts a server's power without waiting for its operating system.
-func (c *Client) StopServer(ctx context.Context, kind cloud.Kind, id string) error {
+// StopServer cuts a bare metal server's power without waiting for its operating system.
+func (c *Client) StopServer(ctx context.Context, id string) error {
 	return c.changeServer(ctx, "StopServer", "stop", id, func(ctx context.Context) error {
-		if kind == cloud.BareMetal {
-			return sentPlain(c.vpc.StopBareMetalServerWithContext(ctx,
-				c.vpc.NewStopBareMetalServerOptions(id, vpcv1.StopBareMetalServerOptionsTypeHardConst)))
-		}
-		return sent(c.vpc.CreateInstanceActionWithContext(ctx,
-			c.vpc.NewCreateInstanceActionOptions(id, vpcv1.CreateInstanceActionOptionsTypeStopConst).SetForce(true)))
+		return sentPlain(c.vpc.StopBareMetalServerWithContext(ctx,
+			c.vpc.NewStopBareMetalServerOptions(id, vpcv1.StopBareMetalServerOptionsTypeHardConst)))
 	})
 }
 
-// StartServer powers a stopped server on.
-func (c *Client) StartServer(ctx context.Context, kind cloud.Kind, id string) error {
+// StartServer powers a stopped bare metal server on.
+func (c *Client) StartServer(ctx context.Context, id string) error {
 	return c.changeServer(ctx, "StartServer", "start", id, func(ctx context.Context) error {
-		if kind == cloud.BareMetal {
-			return sentPlain(c.vpc.StartBareMetalServerWithContext(ctx, &vpcv1.StartBareMetalServerOptions{ID: &id}))
-		}
-		return sent(c.vpc.CreateInstanceActionWithContext(ctx,
-			c.vpc.NewCreateInstanceActionOptions(id, vpcv1.CreateInstanceActionOptionsTypeStartConst)))
+		return sentPlain(c.vpc.StartBareMetalServerWithContext(ctx, &vpcv1.StartBareMetalServerOptions{ID: &id}))
 	})
 }
 

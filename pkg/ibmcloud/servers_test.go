@@ -41,15 +41,19 @@ func TestAServerIsFollowedThroughItsLife(t *testing.T) {
 				listed, _, err := w.Servers(ctx, req.Location)
 				same(t, "listed", must(listed, err)(t), []cloud.Server{want})
 
-				for _, step := range []struct {
+				steps := []struct {
 					do   func() error
 					want cloud.State
 				}{
-					{func() error { return w.StopServer(ctx, kind, want.ID) }, cloud.Stopped},
-					{func() error { return w.StartServer(ctx, kind, want.ID) }, cloud.Starting},
-					{func() error { return w.StopServer(ctx, kind, want.ID) }, cloud.Stopped},
+					{func() error { return w.StopServer(ctx, want.ID) }, cloud.Stopped},
+					{func() error { return w.StartServer(ctx, want.ID) }, cloud.Starting},
+					{func() error { return w.StopServer(ctx, want.ID) }, cloud.Stopped},
 					{func() error { return w.DeleteServer(ctx, kind, want.ID) }, cloud.Deleting},
-				} {
+				}
+				if kind == cloud.Virtual {
+					steps = steps[len(steps)-1:] // Only bare metal is powered off and on.
+				}
+				for _, step := range steps {
 					succeeds(t, step.do())
 					same(t, "state", must(w.Server(ctx, kind, want.ID))(t).State, step.want)
 					time.Sleep(time.Minute)
@@ -85,6 +89,16 @@ func TestSparseAndUnfamiliarServersAreRead(t *testing.T) {
 		var m serverModel
 		succeeds(t, json.Unmarshal([]byte("{"+fields+"}"), &m))
 		same(t, fields, m.server(cloud.Location{}), want)
+	}
+}
+
+func TestFailedBareMetalIsNotFailedWhileItHasPower(t *testing.T) {
+	for status, want := range map[cloud.State]cloud.State{
+		cloud.Running: cloud.Running, cloud.Stopping: cloud.Stopping, cloud.Stopped: cloud.Failed, cloud.Deleting: cloud.Failed,
+	} {
+		m := serverModel{Status: status, LifecycleState: cloud.Failed}
+		same(t, "bare metal that is "+string(status), m.server(cloud.Location{Kind: cloud.BareMetal}).State, want)
+		same(t, "an instance that is "+string(status), m.server(cloud.Location{Kind: cloud.Virtual}).State, cloud.Failed)
 	}
 }
 

@@ -27,8 +27,8 @@ type Cloud interface {
 
 	CreateServer(ctx context.Context, request cloud.LaunchRequest) (cloud.Server, error)
 	DeleteServer(ctx context.Context, kind cloud.Kind, id string) error
-	StopServer(ctx context.Context, kind cloud.Kind, id string) error
-	StartServer(ctx context.Context, kind cloud.Kind, id string) error
+	StopServer(ctx context.Context, id string) error
+	StartServer(ctx context.Context, id string) error
 
 	// Rate is how many calls a second the client allows itself at present.
 	Rate() float64

@@ -147,21 +147,23 @@ func (v *View) Create(ctx context.Context, request cloud.LaunchRequest) (cloud.S
 
 // Delete asks for a server's deletion.
 func (v *View) Delete(ctx context.Context, server cloud.Server) error {
-	return v.change(ctx, server, cloud.Deleting, v.cloud.DeleteServer)
+	return v.change(ctx, server, cloud.Deleting, func(ctx context.Context, id string) error {
+		return v.cloud.DeleteServer(ctx, v.location.Kind, id)
+	})
 }
 
-// PowerOff stops a server at once.
+// PowerOff stops a bare metal server at once.
 func (v *View) PowerOff(ctx context.Context, server cloud.Server) error {
 	return v.change(ctx, server, cloud.Stopping, v.cloud.StopServer)
 }
 
-// PowerOn starts a stopped server.
+// PowerOn starts a stopped bare metal server.
 func (v *View) PowerOn(ctx context.Context, server cloud.Server) error {
 	return v.change(ctx, server, cloud.Starting, v.cloud.StartServer)
 }
 
-func (v *View) change(ctx context.Context, server cloud.Server, next cloud.State, call func(context.Context, cloud.Kind, string) error) error {
-	err := call(ctx, v.location.Kind, server.ID)
+func (v *View) change(ctx context.Context, server cloud.Server, next cloud.State, call func(context.Context, string) error) error {
+	err := call(ctx, server.ID)
 	if err != nil && cloud.AsError(err).Reason == cloud.ReasonThrottled {
 		return err
 	}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -146,6 +147,21 @@ type Node struct {
 	UID        types.UID
 	ProviderID string
 	Addresses  []string
+}
+
+// Resembles reports whether a Node has a Machine's name, or the provider ID or
+// an address of its server, which may be nil.
+func (n Node) Resembles(machine string, server *cloud.Server) bool {
+	if n.Name == machine || server == nil {
+		return n.Name == machine
+	}
+	id, _ := parseProviderID(n.ProviderID)
+	return id.instance == server.ID || slices.ContainsFunc(n.Addresses, func(a string) bool { return slices.Contains(server.Addresses, a) })
+}
+
+// IsEtcdHook reports whether a hook is the etcd operator's, which guards its quorum.
+func IsEtcdHook(hook machinev1.LifecycleHook) bool {
+	return hook.Name == "EtcdQuorumOperator" || hook.Owner == "clusteroperator/etcd"
 }
 
 // CSR is a kubelet's request for its first certificate.

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -93,7 +92,7 @@ func (f *Facts) controlPlaneSign() (string, bool) {
 		}
 	}
 	for _, hook := range f.Machine.Spec.LifecycleHooks.PreDrain {
-		if hook.Name == "EtcdQuorumOperator" || hook.Owner == "clusteroperator/etcd" {
+		if IsEtcdHook(hook) {
 			return "its etcd pre-drain hook", true
 		}
 	}
@@ -148,9 +147,7 @@ func (d *draft) hasNodeAmong(nodes Fact[[]Node], need Need) *objection {
 		return found
 	}
 	for _, node := range nodes.Value {
-		id, _ := parseProviderID(node.ProviderID)
-		sharesAddress := slices.ContainsFunc(node.Addresses, func(a string) bool { return slices.Contains(d.server.Addresses, a) })
-		if id.instance == d.server.ID || node.Name == d.machine.Name || sharesAddress {
+		if node.Resembles(d.machine.Name, d.server) {
 			return &objection{why: warning(ReasonNodeNotLinked,
 				"Node %s has the instance's provider ID, name or address, but is not linked to the Machine; read the nodelink-controller's log", node.Name)}
 		}

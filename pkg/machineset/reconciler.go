@@ -7,7 +7,6 @@ import (
 	"maps"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,8 +18,6 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
 )
-
-const userDataKey = "userData"
 
 type reconciler struct {
 	client client.Client
@@ -72,17 +69,13 @@ func (v *visit) checkUserData(ctx context.Context) error {
 		return nil
 	}
 	name := v.spec.UserDataSecret.Name
-	secret := &corev1.Secret{}
-	if err := v.secrets.Get(ctx, client.ObjectKey{Namespace: v.set.Namespace, Name: name}, secret); client.IgnoreNotFound(err) != nil {
+	_, problems, err := blueprint.ReadUserData(ctx, v.secrets, client.ObjectKey{Namespace: v.set.Namespace, Name: name})
+	if cloud.Is(err, cloud.Blocked) {
+		v.warn(string(cloud.ReasonUserDataMissing), "%v", err)
+	} else if err != nil {
 		return fmt.Errorf("reading secret %q: %w", name, err)
 	}
-	data, ok := secret.Data[userDataKey]
-	if !ok {
-		v.warn(string(cloud.ReasonUserDataMissing),
-			"userDataSecret: namespace %q has no secret %q with the key %q, and new Machines will wait for it: create it, or name another, such as %q",
-			v.set.Namespace, name, userDataKey, "worker-user-data")
-	}
-	v.problems = v.problems.With(blueprint.CheckUserData(name, len(data)))
+	v.problems = v.problems.With(problems)
 	return nil
 }
 

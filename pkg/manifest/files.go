@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// MaxFileSize leaves room for a dump of several thousand Machines.
-const MaxFileSize = 64 << 20
+// maxFileSize leaves room for a dump of several thousand Machines.
+const maxFileSize = 64 << 20
 
 // Read reads files, directories at any depth, and stdin for "-". The error is
 // for a path that cannot be opened; what is wrong inside a file is a Flaw.
@@ -67,12 +67,12 @@ func (c *Contents) readFile(path string) error {
 }
 
 func (c *Contents) read(name string, reader io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(reader, MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(reader, maxFileSize+1))
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", name, err)
-	case len(data) > MaxFileSize:
-		c.Flaws = append(c.Flaws, Flaw{File: name, Message: fmt.Sprintf("the file is over %d MiB: split it", MaxFileSize>>20)})
+	case len(data) > maxFileSize:
+		c.Flaws = append(c.Flaws, Flaw{File: name, Message: fmt.Sprintf("the file is over %d MiB: split it", maxFileSize>>20)})
 	default:
 		c.Add(name, data)
 	}

@@ -99,7 +99,7 @@ func (o *Observer) Gather(ctx context.Context, seen *Observation, need lifecycle
 	case lifecycle.NeedPlan:
 		seen.Plan = lifecycle.Learn(o.plan(ctx, seen))
 	case lifecycle.NeedUserData:
-		data, err := o.userData(ctx, seen)
+		data, _, err := o.userData(ctx, seen)
 		seen.UserData = lifecycle.Learn(lifecycle.InspectUserData(data), err)
 	case lifecycle.NeedRivals:
 		seen.Rivals = lifecycle.Learn(o.rivals(ctx, seen.Machine))

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -16,16 +14,11 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
-const userDataKey = "userData"
-
 // plan resolves the spec. A mistake outranks a wait: a Machine that can never
 // launch should say so now, and not once its secrets exist.
 func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan, error) {
-	problems := slices.Concat(seen.SpecProblems, v1.ValidateMachineName(seen.Machine.Name))
-	data, dataErr := o.userData(ctx, seen)
-	if len(data) > 0 {
-		problems = append(problems, blueprint.CheckUserData(seen.Spec.UserDataSecret.Name, len(data))...)
-	}
+	data, dataProblems, dataErr := o.userData(ctx, seen)
+	problems := slices.Concat(seen.SpecProblems, v1.ValidateMachineName(seen.Machine.Name), dataProblems)
 
 	if err := o.connect(ctx, seen, seen.Spec.Region); err != nil {
 		if refusal := blueprint.Refuse(problems.With(seen.Spec.Validate())); refusal != nil {
@@ -44,27 +37,16 @@ func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan,
 	return lifecycle.Plan{Location: resolved.Location, Scarce: o.shortages.in(resolved.Zone, o.Clock.Now())}, nil
 }
 
-func (o *Observer) userData(ctx context.Context, seen *Observation) ([]byte, error) {
+func (o *Observer) userData(ctx context.Context, seen *Observation) ([]byte, v1.Problems, error) {
 	ref := seen.Spec.UserDataSecret
 	if ref == nil || ref.Name == "" {
-		return nil, nil
+		return nil, nil, nil
 	}
-	var secret corev1.Secret
-	err := o.Live.Get(ctx, client.ObjectKey{Namespace: seen.Machine.Namespace, Name: ref.Name}, &secret)
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, cloud.Errorf(cloud.Blocked, cloud.ReasonUserDataMissing,
-			"userDataSecret.name: secret %.253q does not exist in namespace %s; create it, or name one that does, such as worker-user-data",
-			ref.Name, seen.Machine.Namespace)
-	case err != nil:
-		return nil, unreadable("the user data secret", err)
+	data, problems, err := blueprint.ReadUserData(ctx, o.Live, client.ObjectKey{Namespace: seen.Machine.Namespace, Name: ref.Name})
+	if err != nil && !cloud.Is(err, cloud.Blocked) {
+		err = unreadable("the user data secret", err)
 	}
-	data, ok := secret.Data[userDataKey]
-	if !ok {
-		return nil, cloud.Errorf(cloud.Blocked, cloud.ReasonUserDataMissing,
-			"userDataSecret.name: secret %.253q has no key %q; add it", ref.Name, userDataKey)
-	}
-	return data, nil
+	return data, problems, err
 }
 
 // shortageLasts is how long a pool avoids a profile that had no capacity.

@@ -5,7 +5,6 @@ package orphans
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 )
 
@@ -179,17 +179,11 @@ func claims(machines []machinev1.Machine) (ids, names map[string]bool) {
 	ids, names = map[string]bool{}, map[string]bool{}
 	for i := range machines {
 		machine := &machines[i]
-		if providerID := ptr.Deref(machine.Spec.ProviderID, ""); providerID != "" {
-			ids[providerID[strings.LastIndex(providerID, "/")+1:]] = true
-		} else {
+		id := lifecycle.ClaimOf(machine).InstanceID
+		ids[id] = true
+		// Until it has a provider ID, a Machine can come to own its namesake.
+		if id == "" || ptr.Deref(machine.Spec.ProviderID, "") == "" {
 			names[machine.Name] = true
-		}
-		// Only the id is decoded, so that a flaw elsewhere in the status hides no claim.
-		var status struct {
-			InstanceID string `json:"instanceId"`
-		}
-		if raw := machine.Status.ProviderStatus; raw != nil && json.Unmarshal(raw.Raw, &status) == nil {
-			ids[status.InstanceID] = true
 		}
 	}
 	return ids, names

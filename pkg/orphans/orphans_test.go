@@ -62,6 +62,14 @@ func (v *vpc) find(ctx context.Context) (result orphans.Result, names []string, 
 	return result, names, int(v.reads.Swap(0))
 }
 
+func TestAMachineWithAGarbledProviderIDClaimsItsNamesake(t *testing.T) {
+	v := newVPC(orphans.Options{})
+	v.server("worker", time.Hour, owned)
+	v.machine("worker", "garbled", "")
+	_, names, _ := v.find(t.Context())
+	NewWithT(t).Expect(names).To(BeEmpty())
+}
+
 func TestOrphansAreTaggedAndUnclaimed(t *testing.T) {
 	g, v := NewWithT(t), newVPC(orphans.Options{MinAge: 10 * time.Minute})
 	for _, name := range []string{"by-provider-id", "by-status", "by-name", "namesake"} {

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -17,7 +18,6 @@ import (
 const (
 	userDataField    = "userDataSecret.name"
 	credentialsField = "credentialsSecret.name"
-	userDataKey      = "userData"
 )
 
 // lookups is the part of one check that asks the cluster and the cloud.
@@ -47,20 +47,15 @@ func (l *lookups) check(ctx context.Context, s *subject) {
 }
 
 func (l *lookups) checkUserData(ctx context.Context, s *subject, key client.ObjectKey) {
-	var secret corev1.Secret
-	err := l.Cluster.Get(ctx, key, &secret)
-	data, hasKey := secret.Data[userDataKey]
-	switch {
+	_, problems, err := blueprint.ReadUserData(ctx, l.Cluster, key)
+	switch missing, isMissing := errors.AsType[*cloud.FieldError](err); {
 	case l.comingSecrets[key]:
-	case apierrors.IsNotFound(err):
-		s.inner.Errorf(userDataField, "namespace %s has no secret %s, and a Machine would wait for it: create it, or name another, such as %q",
-			key.Namespace, phrase.Quote(key.Name), "worker-user-data")
+	case isMissing:
+		s.inner.Errorf(missing.Field, "%s", missing.Problem)
 	case err != nil:
 		s.gaps = append(s.gaps, fmt.Sprintf("user data was not checked: %v", err))
-	case !hasKey:
-		s.inner.Errorf(userDataField, "secret %s has no key %q, and a Machine would wait for it: add it", phrase.Quote(key.Name), userDataKey)
 	default:
-		s.inner = s.inner.With(blueprint.CheckUserData(key.Name, len(data)))
+		s.inner = s.inner.With(problems)
 	}
 }
 

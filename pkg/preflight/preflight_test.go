@@ -153,7 +153,7 @@ func TestTheUserDataSecretMustBeInTheClusterOrAmongTheFiles(t *testing.T) {
 		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "openshift-machine-api", Name: name}, Data: data}
 	}
 	cluster := fake.NewClientBuilder().WithObjects(
-		secret("good", map[string][]byte{userDataKey: []byte("{}")}), secret("empty", nil), secret("huge", map[string][]byte{userDataKey: make([]byte, 65<<10)}))
+		secret("good", map[string][]byte{"userData": []byte("{}")}), secret("empty", nil), secret("huge", map[string][]byte{"userData": make([]byte, 65<<10)}))
 	const last = "          zone: eu-de-2\n"
 	trySlips(t, Checker{Cluster: cluster.Build(), Namespace: "openshift-machine-api"}, map[string]slip{
 		"present":   {"infra-user-data", "good", nil},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,9 +20,6 @@ const (
 	groupsField   = "primaryNetworkInterface.securityGroups"
 )
 
-// idPattern matches a CRN, the id of a VPC resource and that of a resource group.
-var idPattern = regexp.MustCompile(`^(crn:.*|([a-z0-9]{4}[-_])?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})$`)
-
 // isStockField lists what OpenShift's own provider knows, and not what this one
 // adds, so that a new field is reported with no change here.
 func isStockField(name string) bool {
@@ -38,6 +34,8 @@ type reference struct {
 	field, value string
 	resource     cloud.ResourceType
 }
+
+func (r reference) isName() bool { return !cloud.IsID(r.value) && !strings.HasPrefix(r.value, "crn:") }
 
 func references(spec *v1.IBMCloudMachineProviderSpec) []reference {
 	refs := []reference{
@@ -62,7 +60,7 @@ func (s *subject) checkRollback() {
 	s.checkAddedFields()
 	s.checkSpelling()
 	for _, ref := range references(spec) {
-		if idPattern.MatchString(ref.value) {
+		if !ref.isName() {
 			s.rollback.Errorf(ref.field, afterRollback+"takes only names, and %s is an id or a CRN: write the name", phrase.Quote(ref.value))
 		}
 	}
@@ -138,7 +136,7 @@ func (s *subject) checkRollbackLookups(ctx context.Context, resources catalog, l
 	spec := s.facts.Spec
 	groupIDs := map[string]string{spec.ResourceGroup: location.ResourceGroupID}
 	for _, ref := range references(spec) {
-		if idPattern.MatchString(ref.value) || ref.field == "resourceGroup" {
+		if !ref.isName() || ref.field == "resourceGroup" {
 			continue
 		}
 		query, group := cloud.Query{Type: ref.resource, Name: ref.value}, spec.ResourceGroup

@@ -84,7 +84,7 @@ func (t *Tagger) send(ctx context.Context, c call, batch []*job) {
 
 	t.record(c, batch, func(crn string) *cloud.Error {
 		if message, ok := refused[crn]; ok {
-			return cloud.Errorf(cloud.Retry, ReasonRefused, "IBM Cloud refused to %s tags: %s", verb, message)
+			return cloud.Errorf(cloud.Retry, reasonRefused, "IBM Cloud refused to %s tags: %s", verb, message)
 		}
 		return cloud.AsError(err)
 	})

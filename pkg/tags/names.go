@@ -6,12 +6,6 @@ import (
 	"strings"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
-)
-
-const (
-	maxTagLength  = 128
-	tagCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-.:"
 )
 
 // OwnedTag returns the tag by which the installer marks a cluster's resources.
@@ -28,23 +22,11 @@ func wantedNames(clusterID string, specs []v1.TagSpecs) (names []string, invalid
 	}
 	var problems []string
 	for i, spec := range specs {
-		name := strings.TrimSpace(spec.Name)
-		if value := strings.TrimSpace(spec.Value); value != "" {
-			name += ":" + value
+		if name, err := spec.Text(); err != nil {
+			problems = append(problems, fmt.Sprintf("tags[%d] %v", i, err))
+		} else {
+			names = append(names, name)
 		}
-		var remedy string
-		switch {
-		case strings.TrimSpace(spec.Name) == "":
-			remedy = "give it a name"
-		case strings.Trim(name, tagCharacters) != "":
-			remedy = "use only letters, digits, spaces and the characters _ - . :"
-		case len(name) > maxTagLength:
-			remedy = fmt.Sprintf("shorten it to %d characters", maxTagLength)
-		default:
-			names = append(names, strings.ToLower(name))
-			continue
-		}
-		problems = append(problems, fmt.Sprintf("tags[%d] %s cannot be attached: %s", i, phrase.Quote(name), remedy))
 	}
 	return union(names, nil), strings.Join(problems, "; ")
 }

@@ -22,9 +22,9 @@ import (
 // The reasons of the TagsAttached condition. A call that fails as a whole gives
 // its cloud.Reason instead.
 const (
-	ReasonAttached = "Attached"
-	ReasonInvalid  = "InvalidTag"
-	ReasonRefused  = "TagRefused"
+	reasonAttached = "Attached"
+	reasonInvalid  = "InvalidTag"
+	reasonRefused  = "TagRefused"
 )
 
 // Cloud is Global Tagging. Its calls return the cloud's message for each CRN
@@ -100,10 +100,6 @@ func (t *Tagger) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) {
 		t.Forget(req.Machine)
 		return
 	}
-	if req.Server.State == cloud.Deleting {
-		t.Forget(req.Machine)
-		return
-	}
 	wanted, invalid := wantedNames(req.ClusterID, req.Tags)
 	now := t.clock.Now()
 
@@ -165,9 +161,9 @@ func (j *job) outcome(invalid string) (_ v1.IBMCloudMachineProviderCondition, kn
 	case j.pending():
 		return condition, false
 	case invalid != "":
-		condition.Reason, condition.Message = ReasonInvalid, invalid
+		condition.Reason, condition.Message = reasonInvalid, invalid
 	default:
-		condition.Status, condition.Reason = corev1.ConditionTrue, ReasonAttached
+		condition.Status, condition.Reason = corev1.ConditionTrue, reasonAttached
 	}
 	return condition, true
 }

@@ -133,7 +133,6 @@ func TestWhichServersAreTagged(t *testing.T) {
 		"a successor":                     {[]func(*machine){predecessor, team("a")}, []string{owned, "team:a"}},
 		"not one that was taken over":     {},
 		"not by another instance's right": {changes: []func(*machine){predecessor}},
-		"not one that is being deleted":   {changes: []func(*machine){launched, func(m *machine) { m.Server.State = cloud.Deleting }}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withFleet(t, func(f *fleet) {
@@ -145,7 +144,7 @@ func TestWhichServersAreTagged(t *testing.T) {
 					return
 				}
 				f.Expect(m.status.Tags).To(Equal(&v1.AttachedTags{InstanceID: m.Server.ID, Names: tc.want}))
-				f.Expect(m.condition().Reason).To(Equal(tags.ReasonAttached))
+				f.Expect(m.condition().Reason).To(Equal("Attached"))
 				f.Expect(m.writes).To(Equal(1))
 			})
 		})
@@ -173,7 +172,7 @@ func TestRecordedTagsAreNotAttachedAgain(t *testing.T) {
 	withFleet(t, func(f *fleet) {
 		f.add("worker", launched, team("a"), func(m *machine) { m.status.Tags.Names = []string{owned, "team:a"} })
 		m, _ := f.after(time.Hour, "worker")
-		f.Expect(m.condition().Reason).To(Equal(tags.ReasonAttached))
+		f.Expect(m.condition().Reason).To(Equal("Attached"))
 		f.Expect(f.sim.Calls().Total()).To(BeZero())
 	})
 }
@@ -217,7 +216,7 @@ func TestAnInvalidTagIsReportedAndTheRestAttached(t *testing.T) {
 		f.add("worker", team("a/b"))
 		m, attached := f.after(soon, "worker")
 		f.Expect(attached).To(ConsistOf(owned))
-		f.Expect(m.condition().Reason).To(Equal(tags.ReasonInvalid))
+		f.Expect(m.condition().Reason).To(Equal("InvalidTag"))
 	})
 }
 
@@ -227,14 +226,14 @@ func TestAFailureInsideASuccessIsReportedAndRetried(t *testing.T) {
 		f.add("lucky", launched)
 		f.add("unlucky", launched)
 		m, _ := f.after(soon, "lucky")
-		f.Expect(m.condition().Reason).To(Equal(tags.ReasonAttached))
+		f.Expect(m.condition().Reason).To(Equal("Attached"))
 		m, _ = f.after(0, "unlucky")
 		f.Expect(m.condition().Message).To(ContainSubstring("not indexed yet"))
 		f.Expect(m.status.Tags.Names).To(BeEmpty())
 
 		mend()
 		m, attached := f.after(time.Minute, "unlucky")
-		f.Expect(m.condition().Reason).To(Equal(tags.ReasonAttached))
+		f.Expect(m.condition().Reason).To(Equal("Attached"))
 		f.Expect(attached).To(ConsistOf(owned))
 	})
 }

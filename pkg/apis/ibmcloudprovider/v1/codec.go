@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// MaxSpecSize is the size, in bytes, of the largest provider spec that can
+// maxSpecSize is the size, in bytes, of the largest provider spec that can
 // launch a server. The installer's are under 1 KiB.
-const MaxSpecSize = 64 << 10
+const maxSpecSize = 64 << 10
 
 // DecodeSpec reads a provider spec as people and tools write it, and brings it
 // into one form. The result is never nil and holds every field that could be
@@ -28,9 +28,9 @@ func DecodeSpec(raw *runtime.RawExtension) (*IBMCloudMachineProviderSpec, Proble
 		problems.Errorf(wholeSpec, "the value cannot be written as JSON")
 	case len(data) == 0:
 		problems.Errorf(wholeSpec, "the value is missing: copy one from a working MachineSet")
-	case len(data) > MaxSpecSize:
+	case len(data) > maxSpecSize:
 		decodeLeniently(withoutLargeFields(data), wholeSpec, spec)
-		problems.Errorf(wholeSpec, "the value is %d bytes long: cut it to %d or fewer", len(data), MaxSpecSize)
+		problems.Errorf(wholeSpec, "the value is %d bytes long: cut it to %d or fewer", len(data), maxSpecSize)
 	default:
 		problems = decodeLeniently(data, wholeSpec, spec)
 	}
@@ -114,7 +114,7 @@ func withoutLargeFields(data []byte) []byte {
 	}
 	known := fieldsOf(reflect.ValueOf(&IBMCloudMachineProviderSpec{}).Elem())
 	maps.DeleteFunc(fields, func(key string, value json.RawMessage) bool {
-		return len(value) > MaxSpecSize/16 || known.index(key) < 0
+		return len(value) > maxSpecSize/16 || known.index(key) < 0
 	})
 	small, _ := json.Marshal(fields) // Each value was valid JSON a moment ago.
 	return small

@@ -90,7 +90,7 @@ func TestDecodeSpec(t *testing.T) {
 }
 
 func TestAnOversizedSpecIsRefusedButStillLocatesItsServer(t *testing.T) {
-	got, problems := DecodeSpec(raw(`{"vpc":"a","sshKeys":[` + strings.Repeat(`"k",`, MaxSpecSize/4) + `"k"]}`))
+	got, problems := DecodeSpec(raw(`{"vpc":"a","sshKeys":[` + strings.Repeat(`"k",`, maxSpecSize/4) + `"k"]}`))
 	if diff := cmp.Diff(&spec{VPC: "a"}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -131,7 +131,7 @@ func FuzzDecodeSpec(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if len(encoded.Raw) > MaxSpecSize {
+		if len(encoded.Raw) > maxSpecSize {
 			return
 		}
 		second, problems := DecodeSpec(encoded)

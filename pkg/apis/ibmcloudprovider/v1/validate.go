@@ -18,18 +18,14 @@ const (
 	maxNameLength      = 63
 	maxReferenceLength = 512
 	maxSecurityGroups  = 5
-	maxTagLength       = 128
 	maxPort            = 65535
 	maxWeight          = 100
 	// Every fallback profile costs a call to check.
 	maxFallbackProfiles = 10
 )
 
-var (
-	// A region becomes part of a host name, and a profile part of a path.
-	labelPattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
-	tagPattern   = regexp.MustCompile(`^[-A-Za-z0-9 _.:]+$`)
-)
+// A region becomes part of a host name, and a profile part of a path.
+var labelPattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
 
 // Validate finds every problem that shows without asking the cloud. It expects
 // a spec in the form that DecodeSpec gives it.
@@ -219,10 +215,8 @@ func (v *validator) poolMembers(members []LoadBalancerPoolMember) {
 
 func (v *validator) tags(tags []TagSpecs) {
 	for i, tag := range tags {
-		text := strings.TrimSuffix(tag.Name+":"+tag.Value, ":")
-		if tag.Name == "" || len(text) > maxTagLength || !tagPattern.MatchString(text) {
-			v.Warnf(fmt.Sprintf("tags[%d]", i), "IBM Cloud cannot take the tag %s: give it a name, and at most %d letters, digits, spaces and any of _-.: in all",
-				phrase.Quote(text), maxTagLength)
+		if _, err := tag.Text(); err != nil {
+			v.Warnf(fmt.Sprintf("tags[%d]", i), "%v", err)
 		}
 	}
 }
