@@ -72,8 +72,8 @@ func (s trial) outwaitCreateCalls(prefix string) {
 			if status.Launch != nil {
 				status.Launch.RequestedAt = longAgo
 			}
-			for i := range status.Conditions {
-				status.Conditions[i].LastProbeTime = longAgo
+			if status.CreateRepeatedAt != nil {
+				status.CreateRepeatedAt = &longAgo
 			}
 			machine.Status.ProviderStatus, err = v1.RawExtensionFromProviderStatus(status)
 			s.Must(err)
@@ -101,6 +101,8 @@ func TestFiftyMachinesComeAndGoWhileOneCallInFiveFails(t *testing.T) {
 	s.Create(set)
 	s.Run(cluster.ControllerOptions{Args: []string{"--cloud-timeout=2s"}})
 
+	// The unluckiest Machine may meet several faults in a row, each with a full back-off.
+	s.Must(cluster.Until(t.Context(), 2*cluster.Patience, func() error { return s.CheckMachines(t.Context(), 50, cluster.HasProviderID) }))
 	for _, machine := range s.AwaitMachines(50, cluster.InPhase(machinev1.PhaseRunning)) {
 		s.expect(s.serverOf(&machine).Name).To(Equal(machine.Name))
 	}
