@@ -59,8 +59,7 @@ func (c change) applyTo(store objects) {
 }
 
 // apiServer is the part of kube-apiserver's behaviour that the promises rest
-// on. controller-runtime's fake client is too slow for thousands of runs, and
-// has neither old versions nor UID preconditions.
+// on. It reports each change as it is made, which the caches and the oracle need.
 type apiServer struct {
 	objects objects
 	version int

@@ -23,7 +23,6 @@ import (
 type mishap string
 
 const (
-	unharmed mishap = ""
 	// stopBefore kills the process before the call leaves.
 	stopBefore mishap = "stop before"
 	// stopAfter kills it once the call has left. The call still takes effect.
@@ -135,6 +134,9 @@ func (p *process) callCluster(ctx context.Context, what string, serve func(*pass
 		defer p.world.lock()()
 		during := p.world.passOf(ctx)
 		during.read[what] = true
+		if what == "GET NodeList" {
+			p.world.nodesListedAt = time.Now()
+		}
 		return serve(during)
 	})
 }

@@ -59,7 +59,9 @@ func (w *world) passOf(ctx context.Context) *pass {
 
 func (w *world) requireLiveReads(during *pass, act string, reads ...string) {
 	for _, read := range reads {
-		if !during.read[read] {
+		// Reconciles may share a list of the Nodes, if it is newer than they are.
+		shared := read == "GET NodeList" && w.nodesListedAt.After(during.began)
+		if !during.read[read] && !shared {
 			w.breach("P5", "%s: %s without a live read (%s)", during.life.name, act, read)
 		}
 	}
@@ -155,7 +157,8 @@ func (w *world) judgeFailure(during *pass, machine *machinev1.Machine) {
 	}
 	// A link that lands after the instance was deleted leaves no way to join, and
 	// another account's key finds none of the names in a spec.
-	if l.doom == "" && !(l.replaced != "" && machine.Status.NodeRef != nil) && !w.wrongAccount {
+	linkedTooLate := l.replaced != "" && machine.Status.NodeRef != nil
+	if l.doom == "" && !linkedTooLate && !w.wrongAccount {
 		w.breach("P6", "%s was failed for no lasting reason: %s", l.name, ptr.Deref(machine.Status.ErrorMessage, ""))
 	}
 	if ptr.Deref(machine.Status.ErrorMessage, "") == "" {

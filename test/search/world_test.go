@@ -66,8 +66,9 @@ type world struct {
 	servers map[string]*host
 	passes  map[types.UID]*pass
 
-	writes    []string
-	conflicts int
+	nodesListedAt time.Time
+	writes        []string
+	conflicts     int
 	// activeAt is the time of the controller's last write or event, or of the last fault.
 	activeAt time.Time
 	journal  []string
