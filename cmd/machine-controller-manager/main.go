@@ -97,6 +97,8 @@ func newManager(f *flags) (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster (set --kubeconfig or KUBECONFIG): %w", err)
 	}
+	// The API server warns of the operator's finalizer name for every Machine.
+	restConfig.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, machinev1.Install, configv1.Install)
 	if err := kinds.AddToScheme(scheme); err != nil {
@@ -124,7 +126,7 @@ func newManager(f *flags) (manager.Manager, error) {
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Node{}}}},
 		NewClient: func(restConfig *rest.Config, options client.Options) (client.Client, error) {
 			c, err := client.New(restConfig, options)
-			return controller.SkipEmptyPatches(c), err
+			return controller.SkipEmptyPatches(controller.ReadOwnWrites(c)), err
 		},
 	}
 	if f.namespace != "" {

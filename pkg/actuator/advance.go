@@ -139,6 +139,7 @@ func (a *Actuator) stumble(ctx context.Context, machine *machinev1.Machine, err 
 		a.Forget(key) // Observing the stale Machine has begun to watch its server again.
 	}
 	if errors.Is(err, observe.ErrSuperseded) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		klog.FromContext(ctx).V(3).Info("The Machine has changed meanwhile", "cause", err)
 		// The other change brings a watch event of its own, normally much sooner.
 		a.scheduler.WakeAt(key, a.clock.Now().Add(time.Second))
 		return observe.ErrSuperseded

@@ -222,7 +222,7 @@ func TestACrowdedVPCStaysCheap(t *testing.T) {
 	t.Run("a few Machines are read one by one", func(t *testing.T) {
 		inBubble(t, servers, func(t *testing.T, f *fixture) {
 			f.watch(names[:2]...)
-			f.during(20 * time.Second) // The first listing is paid for with a long pause.
+			f.during(30 * time.Second) // The first listing is paid for with a long pause.
 			if calls, _ := f.during(time.Minute); calls != 60 {
 				t.Errorf("%d calls for 30 polls of two servers", calls)
 			}

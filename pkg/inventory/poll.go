@@ -27,7 +27,7 @@ const (
 	// caps it outright, or its total cost would grow with the square of the
 	// fleet: a larger one has more pages and is in motion for longer.
 	shareOfRate = 0.25
-	maxCallRate = 2.0
+	maxCallRate = 1.25
 )
 
 // pace is the recent history of polling.

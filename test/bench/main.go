@@ -23,6 +23,7 @@ type options struct {
 	phases                      []string
 
 	machines, zones, foreign, broken, throttle int
+	sharedGroup                                bool
 	tags, largeNodes                           bool
 
 	idle, timeout time.Duration
@@ -58,6 +59,7 @@ func newCommand() *cobra.Command {
 	flags.StringSliceVar(&o.phases, "phases", phaseNames(), "the phases to run; up always does")
 	flags.IntVar(&o.machines, "machines", 100, "the size of the fleet")
 	flags.IntVar(&o.zones, "zones", 1, "the zones to spread it over, with a MachineSet in each")
+	flags.BoolVar(&o.sharedGroup, "shared-group", false, "put the foreign instances in the cluster's own resource group")
 	flags.IntVar(&o.foreign, "foreign", 0, "instances in the VPC that are not the cluster's")
 	flags.IntVar(&o.broken, "broken", 0, "further Machines, in a pool whose image does not exist")
 	flags.IntVar(&o.throttle, "throttle", 0, "requests a second past which the cloud answers 429; 0 for no limit")

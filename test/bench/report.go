@@ -20,8 +20,8 @@ type column struct {
 func report(out io.Writer, o options, columns []column) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "\nSimulated cloud, on %s/%s with %d cores.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	fmt.Fprintf(w, "--machines=%d --zones=%d --foreign=%d --broken=%d --throttle=%d --tags=%t --large-nodes=%t\n",
-		o.machines, o.zones, o.foreign, o.broken, o.throttle, o.tags, o.largeNodes)
+	fmt.Fprintf(w, "--machines=%d --zones=%d --foreign=%d --shared-group=%t --broken=%d --throttle=%d --tags=%t --large-nodes=%t\n",
+		o.machines, o.zones, o.foreign, o.sharedGroup, o.broken, o.throttle, o.tags, o.largeNodes)
 	for _, p := range phases() {
 		table{w, columns, p.name}.printPhase(p.title, float64(o.machines))
 	}

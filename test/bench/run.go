@@ -86,7 +86,10 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	others := r.world.Cloud.AddResourceGroup(simulator.ResourceGroup{Name: "others"})
 	for i := range r.foreign {
 		seed := r.world.Installed.Server(fmt.Sprintf("foreign-%d", i))
-		seed.Age, seed.ResourceGroupID = 24*time.Hour, others.ID
+		seed.Age = 24 * time.Hour
+		if !r.sharedGroup {
+			seed.ResourceGroupID = others.ID
+		}
 		r.world.Cloud.AddServer(seed)
 	}
 	pools := []*machinev1.MachineSet{r.world.MachineSet(brokenPool, 0, func(s *cluster.Spec) { s.Image = "no-such-image" })}
@@ -104,6 +107,11 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		if err := r.world.Client.Create(ctx, pool); err != nil {
 			return err
 		}
+	}
+	// The API server stalls a create for 2 s if its CRD is that new. This one
+	// takes the stall, which would otherwise be charged to the controller.
+	if err := r.world.Client.Create(ctx, r.world.Worker("warm-up"), client.DryRunAll); err != nil {
+		return err
 	}
 	if r.proxy, err = r.world.NewProxy(); err != nil {
 		return err
