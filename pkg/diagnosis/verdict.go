@@ -27,7 +27,8 @@ func obstacleOf(reason string) (obstacle, bool) {
 		return obstacle{WaitingForCredentials, NeedsAction}, true
 	case cloud.ReasonQuota:
 		return obstacle{WaitingForQuota, NeedsAction}, true
-	case cloud.ReasonEndpointInvalid, cloud.ReasonRefused, cloud.ReasonNotFound, cloud.Reason(lifecycle.ReasonProviderIDInvalid):
+	case cloud.ReasonEndpointInvalid, cloud.ReasonRefused, cloud.ReasonNotFound,
+		cloud.Reason(lifecycle.ReasonProviderIDInvalid), cloud.Reason(lifecycle.ReasonNamesakeHidden):
 		return obstacle{WaitingForCloud, NeedsAction}, true
 	case cloud.ReasonUnavailable, cloud.ReasonThrottled, cloud.ReasonBusy, cloud.ReasonNotReady,
 		cloud.ReasonNameInUse, cloud.ReasonClusterUnavailable:

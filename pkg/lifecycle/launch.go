@@ -55,7 +55,12 @@ func (d *draft) launch(id identity) Decision {
 // region, so the cloud refuses the launch if the inventory was wrong.
 func (f *Facts) mayHaveNamesake() bool {
 	_, controlPlane := f.controlPlaneSign()
-	return controlPlane || f.HasLaunched() || f.Status.Condition(v1.Waiting).Reason == string(cloud.ReasonNameInUse)
+	return controlPlane || f.HasLaunched() || f.nameWasRefused()
+}
+
+func (f *Facts) nameWasRefused() bool {
+	reason := f.Status.Condition(v1.Waiting).Reason
+	return reason == string(cloud.ReasonNameInUse) || reason == string(ReasonNamesakeHidden)
 }
 
 // hopeless returns why no instance can help the Machine, whatever its spec says.
@@ -156,8 +161,8 @@ func (d *draft) launched(taken Decision, server *cloud.Server, err *cloud.Error)
 		d.status.Launch, d.status.CreateRepeatedAt = taken.earlierNote, taken.earlierRepeat
 	}
 	// The second such refusal comes after a live search that found no namesake.
-	if err.Class == cloud.Duplicate && taken.earlierNote == nil && d.status.Condition(v1.Waiting).Reason == string(cloud.ReasonNameInUse) {
-		err = cloud.Errorf(cloud.Blocked, cloud.ReasonNameInUse,
+	if err.Class == cloud.Duplicate && taken.earlierNote == nil && d.facts.nameWasRefused() {
+		err = cloud.Errorf(cloud.Blocked, cloud.Reason(ReasonNamesakeHidden),
 			"%s; no such instance is visible to these credentials, so unless one was deleted just now, use another name", err.Message)
 	}
 	if err.Class == cloud.Invalid {

@@ -30,6 +30,7 @@ const (
 	ReasonVPCUnreadable        Reason = "VPCUnreadable"
 	ReasonProviderIDInvalid    Reason = "ProviderIDInvalid"
 	ReasonNamesakeDeleting     Reason = "NamesakeDeleting"
+	ReasonNamesakeHidden       Reason = "NamesakeHidden"
 	ReasonLaunchUnconfirmed    Reason = "LaunchUnconfirmed"
 	ReasonLaunchRefused        Reason = "LaunchRefused"
 	ReasonAwaitingNodeLink     Reason = "AwaitingNodeLink"

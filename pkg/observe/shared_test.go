@@ -12,11 +12,11 @@ func TestCallersShareOnlyAReadThatBeganAfterTheyAsked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var shared sharedRead[time.Time]
 		var reads int
-		read := func(context.Context) (time.Time, error) {
+		read := func(ctx context.Context) (time.Time, error) {
 			reads++
 			began := time.Now()
 			time.Sleep(time.Second)
-			return began, nil
+			return began, ctx.Err()
 		}
 		var callers sync.WaitGroup
 		for range 50 {

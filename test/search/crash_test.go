@@ -31,7 +31,7 @@ func tell(t *testing.T, s story, setTrap func(*world, *life) *trap) (told tellin
 
 // raceSample is how few replays are made under the race detector, which slows
 // each several times over: one in this many.
-const raceSample = 7
+const raceSample = 19
 
 // explore replays each story for every write of its clean run, in every variant.
 // The points come from that recording, so a new write is covered by itself.

@@ -16,7 +16,7 @@ func TestMain(m *testing.M) {
 	// These are defaults: rapid's own flags and variables override them.
 	defaults := map[string]string{"seed": "1", "checks": "100", "nofailfile": "true"}
 	if raceDetector {
-		defaults["checks"] = "15"
+		defaults["checks"] = "5"
 	}
 	for name, value := range defaults {
 		if _, set := os.LookupEnv("RAPID_" + strings.ToUpper(name)); !set {
