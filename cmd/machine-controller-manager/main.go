@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -32,14 +31,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
 )
 
-// gcPercent trades a little CPU for memory. The controller is idle for most of
-// its life, on control plane nodes where memory is what runs short.
-const gcPercent = 60
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	err := run(signals.SetupSignalHandler(), os.Args[1:])
 	klog.Flush()
 	if err != nil {
