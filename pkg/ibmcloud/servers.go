@@ -3,6 +3,7 @@ package ibmcloud
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -66,21 +67,41 @@ func (c *Client) ServersNamed(ctx context.Context, kind cloud.Kind, name string)
 	return convert(replies, func(m serverModel) cloud.Server { return m.server(where) }), err
 }
 
+// CountServers returns, in one call, how many servers Servers would list, or 0
+// if the cloud does not say.
+func (c *Client) CountServers(ctx context.Context, loc cloud.Location) (int, error) {
+	var reply struct {
+		Total int `json:"total_count"`
+	}
+	err := c.do(ctx, call{
+		operation: "CountServers", service: serviceVPC, access: surveys, action: "list servers",
+		send: func(ctx context.Context) error { return c.serverPages(loc, "", 1)(ctx, nil) },
+		read: func(body []byte) error { return json.Unmarshal(body, &reply) },
+	})
+	return reply.Total, err
+}
+
 func (c *Client) listServers(ctx context.Context, call call, loc cloud.Location, name string) ([]serverModel, int, error) {
 	call.service, call.action = serviceVPC, "list servers"
-	vpc, group := optional(loc.VPCID), optional(loc.ResourceGroupID)
+	key := "instances"
 	if loc.Kind == cloud.BareMetal {
-		return list[serverModel](ctx, c, call, "bare_metal_servers", func(ctx context.Context, start *string) error {
-			return sent(c.vpc.ListBareMetalServersWithContext(ctx, &vpcv1.ListBareMetalServersOptions{
-				Start: start, Limit: new(pageSize), VPCID: vpc, ResourceGroupID: group, Name: optional(name),
-			}))
-		})
+		key = "bare_metal_servers"
 	}
-	return list[serverModel](ctx, c, call, "instances", func(ctx context.Context, start *string) error {
+	return list[serverModel](ctx, c, call, key, c.serverPages(loc, name, pageSize))
+}
+
+func (c *Client) serverPages(loc cloud.Location, name string, limit int64) pager {
+	vpc, group := optional(loc.VPCID), optional(loc.ResourceGroupID)
+	return func(ctx context.Context, start *string) error {
+		if loc.Kind == cloud.BareMetal {
+			return sent(c.vpc.ListBareMetalServersWithContext(ctx, &vpcv1.ListBareMetalServersOptions{
+				Start: start, Limit: &limit, VPCID: vpc, ResourceGroupID: group, Name: optional(name),
+			}))
+		}
 		return sent(c.vpc.ListInstancesWithContext(ctx, &vpcv1.ListInstancesOptions{
-			Start: start, Limit: new(pageSize), VPCID: vpc, ResourceGroupID: group, Name: optional(name),
+			Start: start, Limit: &limit, VPCID: vpc, ResourceGroupID: group, Name: optional(name),
 		}))
-	})
+	}
 }
 
 // CreateServer creates a server of the kind in the request's location.

@@ -64,6 +64,23 @@ func TestAServerIsFollowedThroughItsLife(t *testing.T) {
 	}
 }
 
+func TestServersAreCountedInOneCall(t *testing.T) {
+	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
+		elsewhere := w.cluster.Server("elsewhere")
+		elsewhere.ResourceGroupID = w.sim.AddResourceGroup(simulator.ResourceGroup{Name: "others"}).ID
+		w.sim.AddServer(elsewhere)
+		for i := range 150 {
+			w.sim.AddServer(w.cluster.Server(fmt.Sprint("server-", i)))
+		}
+		metal := w.metalRequest("metal")
+		must(w.CreateServer(t.Context(), metal))(t)
+
+		same(t, "instances", must(w.CountServers(t.Context(), w.location()))(t), 150+len(w.cluster.Masters))
+		same(t, "calls", w.sim.Calls().Route("GET /v1/instances"), 1)
+		same(t, "bare metal servers", must(w.CountServers(t.Context(), metal.Location))(t), 1)
+	})
+}
+
 func TestAShortageShowsInTheServersReasons(t *testing.T) {
 	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
 		w.sim.NoCapacity("", "")

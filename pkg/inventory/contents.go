@@ -15,8 +15,8 @@ const listLag = 10 * time.Second
 type contents struct {
 	entries map[string]entry
 	names   map[string]string
-	// round counts the listings that have begun.
-	round int
+	// round counts the listings that have begun, and edits the results of single calls.
+	round, edits int
 }
 
 type entry struct {
@@ -25,8 +25,8 @@ type entry struct {
 	removed bool
 	// doubted means that a write failed, and may have been applied even so.
 	doubted bool
-	// round is the one in which a single call last spoke of the server.
-	round int
+	// round and edit are the counts when a single call last spoke of the server.
+	round, edit int
 	// writtenAt is when we last changed the server.
 	writtenAt time.Time
 }
@@ -67,28 +67,42 @@ func (c *contents) all() []cloud.Server {
 	return servers
 }
 
+func (c *contents) store(id string, e entry) {
+	c.edits++
+	e.round, e.edit = c.round, c.edits
+	c.entries[id] = e
+}
+
 // put stores the reply to a single call; writtenAt is zero for a read.
 func (c *contents) put(server cloud.Server, writtenAt time.Time) {
-	c.entries[server.ID] = entry{server: server, round: c.round, writtenAt: writtenAt}
+	c.store(server.ID, entry{server: server, writtenAt: writtenAt})
 	c.names[server.Name] = server.ID
+}
+
+// putRead drops the reply to a read that another call has overtaken, since the
+// poller reads a server while its Machine changes it.
+func (c *contents) putRead(server cloud.Server, editsWhenAsked int) {
+	if c.entries[server.ID].edit <= editsWhenAsked {
+		c.put(server, time.Time{})
+	}
 }
 
 // doubt keeps the server, so that the next listing is no news to its Machine
 // and does not cut a back-off short.
 func (c *contents) doubt(id string) {
 	if e, ok := c.entries[id]; ok {
-		e.doubted, e.round = true, c.round
-		c.entries[id] = e
+		e.doubted = true
+		c.store(id, e)
 	}
 }
 
 func (c *contents) remove(id string) {
-	c.entries[id] = entry{removed: true, round: c.round}
+	c.store(id, entry{removed: true})
 }
 
 // merged returns the contents after the complete listing of the present round.
 func (c *contents) merged(listed []cloud.Server, startedAt time.Time) contents {
-	next := contents{entries: make(map[string]entry, len(listed)), names: make(map[string]string, len(listed)), round: c.round}
+	next := contents{entries: make(map[string]entry, len(listed)), names: make(map[string]string, len(listed)), round: c.round, edits: c.edits}
 	for _, server := range listed {
 		next.entries[server.ID] = entry{server: server}
 		next.names[server.Name] = server.ID

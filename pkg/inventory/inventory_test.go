@@ -21,7 +21,7 @@ type stubCloud struct {
 
 	mu                   sync.Mutex
 	servers              []cloud.Server
-	listTakes            time.Duration
+	listTakes, readTakes time.Duration
 	listErr, deleteErr   error
 	rate                 float64
 	pages, reads, probes int
@@ -48,8 +48,14 @@ func (c *stubCloud) Servers(ctx context.Context, _ cloud.Location) ([]cloud.Serv
 	}
 }
 
+func (c *stubCloud) CountServers(context.Context, cloud.Location) (total int, err error) {
+	c.with(func() { c.pages, total, err = c.pages+1, len(c.servers), c.listErr })
+	return total, err
+}
+
 func (c *stubCloud) Server(_ context.Context, _ cloud.Kind, id string) (cloud.Server, error) {
 	c.mu.Lock()
+	defer time.Sleep(c.readTakes)
 	defer c.mu.Unlock()
 	c.reads++
 	if i := slices.IndexFunc(c.servers, func(s cloud.Server) bool { return s.ID == id }); i >= 0 {
@@ -212,13 +218,73 @@ func TestOnlyACompleteListingReplacesTheView(t *testing.T) {
 	})
 }
 
-func TestACrowdedVPCStaysCheap(t *testing.T) {
-	var servers []cloud.Server
-	var names []string
-	for i := range 3000 {
+func fleet(size int, state cloud.State) (servers []cloud.Server, names []string) {
+	for i := range size {
 		names = append(names, fmt.Sprint("s", i))
-		servers = append(servers, server(names[i], cloud.Starting))
+		servers = append(servers, server(names[i], state))
 	}
+	return servers, names
+}
+
+func TestAReadNeverUndoesAWriteThatOvertookIt(t *testing.T) {
+	inBubble(t, []cloud.Server{server("a", cloud.Running)}, func(t *testing.T, f *fixture) {
+		f.watch("a")
+		f.with(func() { f.readTakes = time.Second })
+		var reading sync.WaitGroup
+		reading.Go(func() { _, _ = f.view.Read(t.Context(), "a") })
+		synctest.Wait()
+		if err := f.view.Delete(t.Context(), server("a", cloud.Running)); err != nil {
+			t.Fatal(err)
+		}
+		reading.Wait()
+		f.expectState("a", cloud.Deleting)
+	})
+}
+
+func TestOneServerInMotionDoesNotListALargeFleet(t *testing.T) {
+	servers, names := fleet(950, cloud.Running)
+	servers[0].State = cloud.Starting
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.watch(names...)
+		f.during(9 * time.Second)
+		if calls, _ := f.during(30 * time.Second); calls != 15 {
+			t.Errorf("%d calls in 30 s, want one every 2 s", calls)
+		}
+		f.with(func() { f.servers[0].State, f.servers[1].State = cloud.Running, cloud.Stopped })
+		if _, woken := f.during(2 * time.Second); !slices.Equal(woken, names[:1]) {
+			t.Errorf("woke %v for the server that has started", woken)
+		}
+		if _, woken := f.during(20 * time.Second); !slices.Equal(woken, names[1:2]) {
+			t.Errorf("a minute after the listing, woke %v for the server that was stopped", woken)
+		}
+	})
+}
+
+func TestACrowdedVPCAtRestIsCounted(t *testing.T) {
+	for _, machines := range []int{10, 100} {
+		servers, names := fleet(3000, cloud.Running)
+		inBubble(t, servers, func(t *testing.T, f *fixture) {
+			f.watch(names[:machines]...)
+			if calls, _ := f.during(time.Hour); calls != 6*(31+9) {
+				t.Errorf("%d Machines: %d calls an hour, want a listing every ten minutes and a count in between", machines, calls)
+			}
+			f.with(func() { f.servers = f.servers[1:] })
+			if _, woken := f.during(time.Minute); !slices.Equal(woken, names[:1]) {
+				t.Errorf("%d Machines: woke %v for a deletion", machines, woken)
+			}
+			if calls, _ := f.during(time.Minute); calls != 1 {
+				t.Errorf("%d Machines: %d calls in the minute after that", machines, calls)
+			}
+			f.with(func() { f.servers[0] = server("another's", cloud.Running) })
+			if _, woken := f.during(10 * time.Minute); !slices.Equal(woken, names[1:2]) {
+				t.Errorf("%d Machines: woke %v for a deletion that left the count as it was", machines, woken)
+			}
+		})
+	}
+}
+
+func TestACrowdedVPCInMotionStaysCheap(t *testing.T) {
+	servers, names := fleet(3000, cloud.Starting)
 	t.Run("a few Machines are read one by one", func(t *testing.T) {
 		inBubble(t, servers, func(t *testing.T, f *fixture) {
 			f.watch(names[:2]...)

@@ -1,61 +1,11 @@
 package inventory
 
 import (
-	"time"
-
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
-
-const (
-	// movingPause is the time between listings while a watched server is in motion.
-	movingPause = 2 * time.Second
-	// crawlingPause takes its place when nothing has changed for crawlAfter, as
-	// when bare metal boots or a deletion hangs.
-	crawlingPause = 10 * time.Second
-	crawlAfter    = 2 * time.Minute
-	// idlePause bounds how long a change made in the console goes unnoticed.
-	idlePause = time.Minute
-	// failedPause is the longest wait after a listing that failed.
-	failedPause = 30 * time.Second
-	// relistAfter is how long reads of single servers may stand in for listings.
-	relistAfter = 10 * time.Minute
-
-	// Polling takes at most shareOfRate of the client's calls. maxCallRate also
-	// caps it outright, or its total cost would grow with the square of the
-	// fleet: a larger one has more pages and is in motion for longer.
-	shareOfRate = 0.25
-	maxCallRate = 1.25
-)
-
-// pace is the recent history of polling.
-type pace struct {
-	// listedAt is the end of the last complete listing, heardAt of the last poll
-	// that succeeded, and polledAt of the last one of any kind.
-	listedAt, heardAt, polledAt time.Time
-	changedAt                   time.Time
-	// pages is the size of the last listing, and calls the cost of the last poll.
-	pages, calls int
-	failures     int
-	err          error
-}
-
-// due returns when to poll next.
-func (p *pace) due(moving bool, rate float64) time.Time {
-	pause := idlePause
-	switch {
-	case p.failures > 0:
-		pause = min(time.Second<<min(p.failures, 5), failedPause)
-	case moving && p.polledAt.Sub(p.changedAt) < crawlAfter:
-		pause = movingPause
-	case moving:
-		pause = crawlingPause
-	}
-	budget := min(rate*shareOfRate, maxCallRate)
-	return p.polledAt.Add(max(pause, time.Duration(float64(p.calls)/budget*float64(time.Second))))
-}
 
 func (v *View) poll() {
 	v.refresh()
@@ -107,58 +57,84 @@ func (v *View) moving() bool {
 	return false
 }
 
-// refresh lists the servers, or reads the watched ones if that takes fewer
-// calls, as it does for a few Machines among thousands of other servers.
+// watch is a Machine, and its server as last seen.
+type watch struct {
+	machine types.NamespacedName
+	server  cloud.Server
+}
+
+// outcome is what one poll cost and found.
+type outcome struct {
+	calls   int
+	changed []types.NamespacedName
+	// total is how many servers there are, if the poll has shown that.
+	total int
+	err   error
+}
+
+// refresh polls once, and wakes the Machines whose servers have changed.
 func (v *View) refresh() {
 	v.mu.Lock()
-	before := make(map[types.NamespacedName][]cloud.Server, len(v.watchers))
-	var ids []string
+	var watched, moving []watch
 	for machine, id := range v.watchers {
-		before[machine] = v.contents.of(machine.Name, id)
-		for _, server := range before[machine] {
-			ids = append(ids, server.ID)
+		for _, server := range v.contents.of(machine.Name, id) {
+			watched = append(watched, watch{machine, server})
+			if unsettled(server) {
+				moving = append(moving, watch{machine, server})
+			}
 		}
 	}
-	singly := len(ids) > 0 && len(ids) < v.pace.pages && v.clock.Since(v.pace.listedAt) < relistAfter
+	before := v.pace
 	v.mu.Unlock()
 
-	var changed []types.NamespacedName
-	var calls int
-	var err error
-	if singly {
-		changed, err = v.readEach(before)
-		calls = len(ids)
-	} else {
-		changed, calls, err = v.list()
+	var got outcome
+	method := before.method(v.clock.Now(), len(watched), len(moving))
+	switch method {
+	case listAll:
+		got = v.list()
+	case readWatched:
+		got = v.readEach(watched)
+	case readMoving:
+		got = v.readEach(moving)
+	case countFirst:
+		got = v.countFirst(before, watched)
 	}
-	if err != nil && v.lifetime.Err() == nil {
-		klog.FromContext(v.lifetime).Error(err, "Cannot refresh the inventory", "vpc", v.location.VPCID, "cause", cloud.AsError(err).Cause)
+	if got.err != nil && v.lifetime.Err() == nil {
+		klog.FromContext(v.lifetime).Error(got.err, "Cannot refresh the inventory", "vpc", v.location.VPCID, "cause", cloud.AsError(got.err).Cause)
 	}
-
-	v.mu.Lock()
-	now := v.clock.Now()
-	v.pace.polledAt, v.pace.calls, v.pace.err = now, calls, err
-	v.pace.failures++
-	if err == nil {
-		v.pace.heardAt, v.pace.failures = now, 0
-	}
-	if len(changed) > 0 || !v.moving() {
-		v.pace.changedAt = now
-	}
-	v.mu.Unlock()
-	for _, machine := range changed {
+	v.note(method, got)
+	for _, machine := range got.changed {
 		v.wake(machine)
 	}
 }
 
-func (v *View) list() (changed []types.NamespacedName, pages int, err error) {
+func (v *View) note(method method, got outcome) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	now := v.clock.Now()
+	v.pace.polledAt, v.pace.calls, v.pace.total, v.pace.err = now, got.calls, got.total, got.err
+	if len(got.changed) > 0 || !v.moving() {
+		v.pace.changedAt = now
+	}
+	if got.err != nil {
+		v.pace.failures, v.pace.total = v.pace.failures+1, 0
+		return
+	}
+	v.pace.failures = 0
+	if method != readMoving {
+		v.pace.surveyedAt = now
+	}
+}
+
+func (v *View) list() outcome {
 	v.mu.Lock()
 	v.contents.round++
 	v.mu.Unlock()
 	startedAt := v.clock.Now()
 	listed, pages, err := v.cloud.Servers(v.lifetime, v.location)
+	got := outcome{calls: pages, total: len(listed), err: err}
 	if err != nil {
-		return nil, pages, err
+		return got
 	}
 
 	v.mu.Lock()
@@ -168,25 +144,39 @@ func (v *View) list() (changed []types.NamespacedName, pages int, err error) {
 	recovered := v.pace.listedAt.IsZero() && v.pace.failures > 0
 	for machine, id := range v.watchers {
 		if recovered || differ(v.contents.of(machine.Name, id), next.of(machine.Name, id)) {
-			changed = append(changed, machine)
+			got.changed = append(got.changed, machine)
 		}
 	}
-	v.contents, v.pace.listedAt, v.pace.pages = next, v.clock.Now(), pages
-	return changed, pages, nil
+	v.contents = next
+	v.pace.listedAt, v.pace.pages, v.pace.listed = v.clock.Now(), pages, len(listed)
+	return got
 }
 
-func (v *View) readEach(watched map[types.NamespacedName][]cloud.Server) (changed []types.NamespacedName, err error) {
-	for machine, before := range watched {
-		if len(before) == 0 {
-			continue
+func (v *View) readEach(watches []watch) (got outcome) {
+	for _, w := range watches {
+		var found []cloud.Server
+		got.calls++
+		if found, got.err = v.Read(v.lifetime, w.server.ID); got.err != nil {
+			break
 		}
-		after, err := v.Read(v.lifetime, before[0].ID)
-		if err != nil {
-			return changed, err
-		}
-		if differ(before, after) {
-			changed = append(changed, machine)
+		if differ([]cloud.Server{w.server}, found) {
+			got.changed = append(got.changed, w.machine)
 		}
 	}
-	return changed, nil
+	return got
+}
+
+func (v *View) countFirst(before pace, watched []watch) outcome {
+	total, err := v.cloud.CountServers(v.lifetime, v.location)
+	if err != nil || (total > 0 && total == before.total) {
+		return outcome{calls: 1, total: total, err: err}
+	}
+	var got outcome
+	if before.survey(len(watched)) == readWatched {
+		got = v.readEach(watched)
+	} else {
+		got = v.list()
+	}
+	got.calls, got.total = got.calls+1, total
+	return got
 }

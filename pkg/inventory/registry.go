@@ -22,6 +22,7 @@ import (
 // Cloud is one region, as one set of credentials sees it. It must be comparable.
 type Cloud interface {
 	Servers(ctx context.Context, location cloud.Location) (servers []cloud.Server, pages int, err error)
+	CountServers(ctx context.Context, location cloud.Location) (int, error)
 	Server(ctx context.Context, kind cloud.Kind, id string) (cloud.Server, error)
 	CheckVPC(ctx context.Context, id string) error
 
@@ -117,7 +118,7 @@ func (r *Registry) Views() []*View {
 	return slices.Collect(maps.Values(r.views))
 }
 
-// Age returns how long ago the stalest view last heard from the cloud.
+// Age returns how long ago the stalest view last heard of all its servers.
 func (r *Registry) Age() time.Duration {
 	var oldest time.Duration
 	for _, view := range r.Views() {

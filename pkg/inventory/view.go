@@ -48,7 +48,7 @@ func newView(ctx context.Context, s scope, clock clock.Clock, wake func(types.Na
 		nudge:    make(chan struct{}, 1),
 		contents: newContents(),
 		watchers: map[types.NamespacedName]string{},
-		pace:     pace{heardAt: clock.Now()},
+		pace:     pace{surveyedAt: clock.Now()},
 	}
 }
 
@@ -89,6 +89,9 @@ func (v *View) cached(ctx context.Context, pick func(*contents) []cloud.Server) 
 // Read asks the cloud for a server. The result is empty if the cloud denies
 // knowing it.
 func (v *View) Read(ctx context.Context, id string) ([]cloud.Server, error) {
+	v.mu.Lock()
+	asked := v.contents.edits
+	v.mu.Unlock()
 	server, err := v.cloud.Server(ctx, v.location.Kind, id)
 	switch {
 	case cloud.Is(err, cloud.NotFound):
@@ -97,7 +100,7 @@ func (v *View) Read(ctx context.Context, id string) ([]cloud.Server, error) {
 	case err != nil:
 		return nil, err
 	case server.Location == v.location:
-		v.edit(func(c *contents) { c.put(server, time.Time{}) })
+		v.edit(func(c *contents) { c.putRead(server, asked) })
 	}
 	return []cloud.Server{server}, nil
 }
@@ -212,5 +215,5 @@ func (v *View) unwatch(machine types.NamespacedName) int {
 func (v *View) age() time.Duration {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.clock.Since(v.pace.heardAt)
+	return v.clock.Since(v.pace.surveyedAt)
 }
