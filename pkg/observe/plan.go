@@ -3,9 +3,9 @@ package observe
 import (
 	"context"
 	"slices"
-	"sync"
-	"time"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -28,13 +28,46 @@ func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan,
 	}
 	resolved, err := seen.Connection.Blueprints.Resolve(ctx, seen.Spec, problems)
 	if err != nil {
-		return lifecycle.Plan{}, err
+		return lifecycle.Plan{}, o.doubtRefusal(ctx, seen, problems, err)
 	}
 	if dataErr != nil {
 		return lifecycle.Plan{}, dataErr
 	}
 	seen.Blueprint, seen.BootData = resolved, cloud.UserData(data)
 	return lifecycle.Plan{Location: resolved.Location, Scarce: o.shortages.in(resolved.Zone, o.Clock.Now())}, nil
+}
+
+// doubtRefusal turns the refusal of a spec into a wait, if it rests on not
+// finding a VPC or resource group in which another Machine has its instance.
+// The credentials are then more likely at fault than the spec: they may be
+// another account's, or have lost a policy.
+func (o *Observer) doubtRefusal(ctx context.Context, seen *Observation, offline v1.Problems, err error) error {
+	refused := blueprint.ProblemsOf(err)
+	unfound := slices.IndexFunc(refused.Errors(), func(p v1.Problem) bool { return p.Field == "vpc" || p.Field == "resourceGroup" })
+	if unfound < 0 || len(offline.With(seen.Spec.Validate()).Errors()) > 0 {
+		return err
+	}
+	var machines machinev1.MachineList
+	if err := o.Cached.List(ctx, &machines, client.InNamespace(seen.Machine.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return unreadable("the other Machines", err)
+	}
+	if !slices.ContainsFunc(machines.Items, func(other machinev1.Machine) bool { return livesBeside(&other, seen.Spec) }) {
+		return err
+	}
+	return cloud.Errorf(cloud.Blocked, cloud.Reason(lifecycle.ReasonVPCUnreadable),
+		"other Machines have instances in the spec's VPC and resource group, so those may only be hidden; check the credentials' account and access (%s)",
+		refused.Errors()[unfound])
+}
+
+// livesBeside reports whether a Machine got an instance from the same place and
+// credentials that a spec names.
+func livesBeside(other *machinev1.Machine, spec *v1.IBMCloudMachineProviderSpec) bool {
+	if hasFailed(other) || ptr.Deref(other.Spec.ProviderID, "") == "" {
+		return false
+	}
+	theirs, _ := v1.DecodeSpec(other.Spec.ProviderSpec.Value)
+	return theirs.Region == spec.Region && theirs.VPC == spec.VPC && theirs.ResourceGroup == spec.ResourceGroup &&
+		ptr.Equal(theirs.CredentialsSecret, spec.CredentialsSecret)
 }
 
 func (o *Observer) userData(ctx context.Context, seen *Observation) ([]byte, v1.Problems, error) {
@@ -47,47 +80,4 @@ func (o *Observer) userData(ctx context.Context, seen *Observation) ([]byte, v1.
 		err = unreadable("the user data secret", err)
 	}
 	return data, problems, err
-}
-
-// shortageLasts is how long a pool avoids a profile that had no capacity.
-const shortageLasts = 5 * time.Minute
-
-// shortages remembers until when each profile is scarce in each zone. It only
-// saves time, so losing it in a restart is harmless.
-type shortages struct {
-	mu    sync.Mutex
-	until map[offering]time.Time
-}
-
-type offering struct{ zone, profile string }
-
-// notice counts from a server's creation, so that a failed one that is kept
-// does not renew its shortage each time it is seen.
-func (s *shortages) notice(servers []cloud.Server) {
-	for _, server := range servers {
-		if server.State != cloud.Failed || !server.OutOfCapacity() {
-			continue
-		}
-		s.mu.Lock()
-		if s.until == nil {
-			s.until = map[offering]time.Time{}
-		}
-		key, until := offering{server.Zone, server.Profile}, server.CreatedAt.Add(shortageLasts)
-		if until.After(s.until[key]) {
-			s.until[key] = until
-		}
-		s.mu.Unlock()
-	}
-}
-
-func (s *shortages) in(zone string, now time.Time) []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var scarce []string
-	for key, until := range s.until {
-		if key.zone == zone && now.Before(until) {
-			scarce = append(scarce, key.profile)
-		}
-	}
-	return scarce
 }

@@ -96,6 +96,10 @@ func TestAKeyThatCannotSeeAnInstanceDoesNotProveItGone(t *testing.T) {
 	s.Delete(leaving)
 	s.AwaitMachine(leaving.Name, cluster.InPhase(machinev1.PhaseDeleting), cluster.HasReason(v1.Waiting, "AccountMismatch"))
 	s.awaitWarning(staying.Name, simulator.DefaultAccountID)
+	// This key finds none of the names in a spec, which is no reason to fail a new Machine.
+	coming := s.Worker("coming")
+	s.Create(coming)
+	s.waits(coming, "VPCUnreadable")
 
 	blind, denied := s.Cloud.AddAPIKey("", s.Name("blind-key")), s.Cloud.AddAPIKey("", s.Name("denied-key"))
 	s.Cloud.Hide(blind, "")
@@ -104,9 +108,10 @@ func TestAKeyThatCannotSeeAnInstanceDoesNotProveItGone(t *testing.T) {
 		s.useKey(key)
 		s.Must(cluster.InPhase(machinev1.PhaseRunning)(s.waits(staying, reason)))
 		s.waits(leaving, reason)
+		s.waits(coming, reason)
 	}
 
 	s.useKey(s.APIKey)
-	s.AwaitMachines(1, cluster.InPhase(machinev1.PhaseRunning), cluster.HasReason(v1.Waiting, ""))
-	s.expect(s.Cloud.Servers()).To(HaveExactElements(HaveField("Name", staying.Name)))
+	s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseRunning), cluster.HasReason(v1.Waiting, ""))
+	s.expect(s.Cloud.Servers()).To(ConsistOf(HaveField("Name", staying.Name), HaveField("Name", coming.Name)))
 }
