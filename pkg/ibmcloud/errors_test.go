@@ -193,8 +193,8 @@ func TestARegionIsInvalidOnlyWhenItProvablyDoesNotExist(t *testing.T) {
 		"known":           {region: "us-south", err: noHost, want: cloud.Retry},
 		"answered before": {region: "xx-new", err: noHost, answered: true, want: cloud.Retry},
 		"IAM is down too": {region: "xx-new", err: noHost, iamDown: true, want: cloud.Retry},
-		"DNS times out":   {region: "xx-new", err: &net.DNSError{IsTimeout: true}, want: cloud.Retry},
-		"behind a proxy":  {region: "us-sout", err: errors.New("Bad Gateway"), want: cloud.Retry, mention: `use "us-south"`},
+		"DNS times out":   {region: "xx-new", err: &net.DNSError{IsTimeout: true}, want: cloud.Blocked},
+		"behind a proxy":  {region: "us-sout", err: errors.New("Bad Gateway"), want: cloud.Blocked, mention: `use "us-south"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {

@@ -39,11 +39,14 @@ func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *clou
 	doubt := phrase.Quote(c.region) + " is not a known IBM Cloud region"
 	remedy := "; use " + phrase.Alternatives(nearRegions(c.region))
 
-	// Behind a proxy the lookup is the proxy's, and proves nothing here. And
-	// only a fresh answer from IAM shows that it is not DNS itself that is down.
-	lookup, ok := errors.AsType[*net.DNSError](failure.Cause)
-	if ok && lookup.IsNotFound && c.tokens.iamAnswers(ctx) {
-		return cloud.FieldErrorf(cloud.Invalid, cloud.ReasonInvalid, "region", "%s, and its endpoint does not exist%s", doubt, remedy)
+	// Only a fresh answer from IAM shows that it is not the network that is down.
+	if c.tokens.iamAnswers(ctx) {
+		if lookup, ok := errors.AsType[*net.DNSError](failure.Cause); ok && lookup.IsNotFound {
+			return cloud.FieldErrorf(cloud.Invalid, cloud.ReasonInvalid, "region", "%s, and its endpoint does not exist%s", doubt, remedy)
+		}
+		// Behind a proxy the lookup is the proxy's, and proves nothing here. But
+		// waiting will hardly help, and a Machine that never launched may be deleted.
+		failure.Class, failure.Reason = cloud.Blocked, cloud.ReasonEndpointInvalid
 	}
 	failure.Message += " (region: " + doubt + remedy + ")"
 	return failure

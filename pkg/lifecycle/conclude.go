@@ -26,6 +26,8 @@ func Conclude(f *Facts, taken Decision, created *cloud.Server, err error, now ti
 		deleting.State = cloud.Deleting
 		d.record(&deleting)
 		return d.awaitDeletion()
+	case taken.Step == PowerOff:
+		return d.wait(info(taken.Reason, "%s", taken.Message), now.Add(time.Second))
 	default:
 		decision := d.store(note{reason: taken.Reason, message: taken.Message})
 		decision.WakeAt = now.Add(time.Second)

@@ -147,6 +147,8 @@ type Node struct {
 	UID        types.UID
 	ProviderID string
 	Addresses  []string
+	// Terminating is set while a finalizer holds up the Node's deletion.
+	Terminating bool
 }
 
 // Resembles reports whether a Node has a Machine's name, or the provider ID or

@@ -19,6 +19,12 @@ func (d *draft) launch(id identity) Decision {
 	if why, hopeless := d.hopeless(id); hopeless {
 		return d.failLaunch(why)
 	}
+	// A Node can come after the retirement has ended, and would keep the successor out.
+	if f.retired() && !f.LaunchInDoubt() {
+		if decision, busy := d.removeLeftNode(f.NamedNode, NeedNamedNode); busy {
+			return decision
+		}
+	}
 	switch plan := f.Plan; {
 	case !plan.Known:
 		return f.ask(NeedPlan)

@@ -179,3 +179,20 @@ func TestAnotherAccountsKeyDoesNotFailAMachineBetweenInstances(t *testing.T) {
 	s.account, s.failing[NeedPlan] = "other", cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "no such VPC")
 	s.expect("", ReasonAccountMismatch)
 }
+
+func TestTheCloudsReasonOutlastsADeleteWithNoReply(t *testing.T) {
+	s := newMachine(t)
+	s.launch(instanceID)
+	s.servers[0].State, s.servers[0].Reasons = cloud.Failed, []cloud.StateReason{{Code: "cannot_start_storage"}}
+	s.expect("", ReasonInstanceRetiring)
+	s.expect("", ReasonAwaitingNodeLink)
+	s.pass(30 * time.Second)
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, outage())
+	s.servers[0].State, s.servers[0].Reasons = cloud.Deleting, nil
+	s.expect("", ReasonInstanceDeleting)
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+	if message := s.expect(Fail, ReasonInstanceFailed).Message; !strings.Contains(message, "cannot_start_storage") {
+		t.Errorf("the message lacks the cloud's reason: %s", message)
+	}
+}

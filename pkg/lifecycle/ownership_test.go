@@ -188,3 +188,34 @@ func TestADeletionThatKeepsFailingIsAskedForLessOften(t *testing.T) {
 		s.pass(seconds * time.Second)
 	}
 }
+
+func TestAPowerOffIsRepeatedAfterAPauseOrABackOff(t *testing.T) {
+	s := booted(t)
+	s.servers[0].Location.Kind = cloud.BareMetal
+	s.deleteMachine()
+	for warnings := 1; warnings >= 0; warnings-- {
+		refused := s.conclude(s.expect(PowerOff, ReasonPoweringOff), nil, cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden, "no"))
+		if refused.Err == nil || len(refused.Events) != warnings {
+			t.Fatalf("a refusal gave the error %v and the events %v", refused.Err, refused.Events)
+		}
+		s.pass(time.Second)
+	}
+	s.conclude(s.expect(PowerOff, ReasonPoweringOff), nil, nil)
+	s.pass(14 * time.Second)
+	s.expect("", ReasonPoweringOff)
+	s.pass(time.Second)
+	s.expect(PowerOff, ReasonPoweringOff)
+}
+
+func TestALongDeletionIsNotTakenOnTheInventorysWord(t *testing.T) {
+	s := booted(t)
+	s.deleteMachine()
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+	s.cached, s.servers = &[]cloud.Server{s.server(instanceID, cloud.Deleting)}, nil
+	s.failing[NeedLiveServer] = cloud.Errorf(cloud.Blocked, cloud.ReasonCredentialsRejected, "no")
+	s.expect("", ReasonInstanceDeleting)
+	s.pass(2 * time.Minute)
+	s.expect("", Reason(cloud.ReasonCredentialsRejected))
+	clear(s.failing)
+	s.expect(Release, ReasonReleased)
+}

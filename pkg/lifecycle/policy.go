@@ -31,8 +31,8 @@ const (
 	// repeatAfter spaces out calls that the cloud accepted to no visible effect.
 	repeatAfter        = 15 * time.Second
 	longestRepeatAfter = time.Minute
-	// motionPatience is how long a deleted Machine waits for its instance to
-	// come to rest before the delete is tried anyway.
+	// motionPatience is how long a passing state is simply waited out. After
+	// that a delete is tried anyway, and a deletion is checked live.
 	motionPatience = 2 * time.Minute
 	// lookAgainAfter paces the waits that the inventory cannot see the end of.
 	lookAgainAfter = 5 * time.Second

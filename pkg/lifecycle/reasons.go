@@ -34,6 +34,7 @@ const (
 	ReasonLaunchUnconfirmed    Reason = "LaunchUnconfirmed"
 	ReasonLaunchRefused        Reason = "LaunchRefused"
 	ReasonAwaitingNodeLink     Reason = "AwaitingNodeLink"
+	ReasonNodeTerminating      Reason = "NodeTerminating"
 	ReasonLeavingLoadBalancers Reason = "LeavingLoadBalancers"
 	ReasonInstanceBusy         Reason = "InstanceBusy"
 	ReasonPoweringOff          Reason = "PoweringOff"

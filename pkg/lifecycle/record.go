@@ -37,8 +37,10 @@ func (d *draft) record(server *cloud.Server) {
 	if d.status.Condition(v1.MachineCreated).Status != corev1.ConditionTrue {
 		d.set(v1.MachineCreated, corev1.ConditionTrue, info(v1.MachineCreationSucceeded, "the Machine has an instance"))
 	}
-	// During a teardown, failed is about the deletion and not the instance.
-	if d.status.Teardown == nil {
+	// Once the instance is on its way out, its state is about the deletion. The
+	// reason that it failed for must last, because the Machine may fail with it.
+	retiring := d.status.Retirement != nil && !d.status.Retirement.Cancelled
+	if !retiring && d.status.Teardown == nil && server.State != cloud.Deleting {
 		d.recordFailure(server)
 	}
 

@@ -191,12 +191,17 @@ func (d *draft) removeLeftNode(nodes Fact[[]Node], need Need) (Decision, bool) {
 	}
 	for _, node := range nodes.Value {
 		id, identified := parseProviderID(node.ProviderID)
-		if (identified && id.instance == d.facts.RecordedID()) || (node.ProviderID == "" && node.Name == d.machine.Name) {
+		switch left := (identified && id.instance == d.facts.RecordedID()) || (node.ProviderID == "" && node.Name == d.machine.Name); {
+		case left && !node.Terminating:
 			why := info(ReasonRemovingNode, "removing Node %s, whose instance is gone", node.Name)
 			d.emit(why)
 			decision := d.take(RemoveNode, why)
 			decision.Node = node
 			return decision, true
+		case left && d.machine.DeletionTimestamp == nil:
+			return d.wait(warning(ReasonNodeTerminating,
+				"a finalizer holds Node %s, whose instance is gone, and no successor can join until it goes; ask the finalizer's owner", node.Name),
+				d.now.Add(repeatAfter)), true
 		}
 	}
 	return Decision{}, false

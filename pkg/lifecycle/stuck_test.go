@@ -185,6 +185,16 @@ func TestANodeLinkedAfterTheDeleteFailsTheMachine(t *testing.T) {
 	s.expect(Fail, ReasonCannotRejoin)
 }
 
+func TestANodeThatIsHeldByAFinalizerHoldsUpOnlyASuccessor(t *testing.T) {
+	s := withdrawn(t)
+	s.servers, s.nodes = nil, []Node{{Name: name}}
+	s.expect(RemoveNode, ReasonRemovingNode)
+	s.nodes[0].Terminating = true
+	s.expect("", ReasonNodeTerminating)
+	s.deleteMachine()
+	s.expect(Release, ReasonReleased)
+}
+
 func TestAnInstanceThatVanishesMidRetirementDoesNotFailTheMachine(t *testing.T) {
 	s := stuck(t)
 	s.expect("", ReasonInstanceStuck)

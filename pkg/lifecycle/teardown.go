@@ -14,6 +14,11 @@ func (d *draft) tearDown(because string) Decision {
 	d.leaving = true
 	server := d.server
 	if server.State == cloud.Deleting {
+		// The inventory answers through any outage, and would say "deleting" for ever.
+		since := d.teardown().DeletingSince
+		if found := d.isUnconfirmed(); since != nil && d.now.Sub(since.Time) >= motionPatience && found != nil && found.need != "" {
+			return d.facts.ask(found.need)
+		}
 		return d.awaitDeletion()
 	}
 	if d.inPools() {
@@ -67,7 +72,9 @@ func nextDeleteAt(earlier *v1.Teardown) time.Time {
 func (d *draft) powerOff(because string) Decision {
 	why := info(ReasonPoweringOff, "powering off bare metal server %s, to delete it because %s", d.server.ID, because)
 	teardown := d.teardown()
-	if teardown.PowerOffAt != nil {
+	// Any other reason is that of a call that failed, which the back-off paces.
+	waitsFor := Reason(d.status.Condition(v1.Waiting).Reason)
+	if teardown.PowerOffAt != nil && (waitsFor == ReasonPoweringOff || waitsFor == ReasonInstanceBusy) {
 		if until := teardown.PowerOffAt.Add(repeatAfter); d.now.Before(until) {
 			return d.wait(why, until)
 		}

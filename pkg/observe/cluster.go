@@ -85,7 +85,7 @@ func (o *Observer) nodes(ctx context.Context) ([]lifecycle.Node, error) {
 }
 
 func summarise(node *corev1.Node) lifecycle.Node {
-	summary := lifecycle.Node{Name: node.Name, UID: node.UID, ProviderID: node.Spec.ProviderID}
+	summary := lifecycle.Node{Name: node.Name, UID: node.UID, ProviderID: node.Spec.ProviderID, Terminating: node.DeletionTimestamp != nil}
 	for _, address := range node.Status.Addresses {
 		summary.Addresses = append(summary.Addresses, address.Address)
 	}

@@ -111,7 +111,8 @@ func TestANodeThatArrivesBeforeTheDeleteKeepsItsInstance(t *testing.T) {
 func TestARetirementGoesOnOnceTheDeleteIsAccepted(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
 	lateNode, linked, slow := s.lingering("late-node"), s.lingering("linked"), s.lingering("slow")
-	s.Create(lateNode, linked, slow)
+	lastNode := s.lingering("last-node")
+	s.Create(lateNode, linked, slow, lastNode)
 	s.Run(cluster.ControllerOptions{})
 
 	s.row("a late Node is removed, but none by address", func(s trial) {
@@ -123,6 +124,22 @@ func TestARetirementGoesOnOnceTheDeleteIsAccepted(t *testing.T) {
 		s.replaced(lateNode)
 		s.expect(s.node(left.Name).UID).NotTo(Equal(left.UID))
 		s.expect(s.node(neighbour.Name).UID).To(Equal(neighbour.UID))
+	})
+	s.row("so is one that comes when the instance is gone, and its finalizer is waited for", func(s trial) {
+		old := s.serverOf(s.waits(lastNode, "InstanceDeleting"))
+		allow := s.Cloud.Inject(simulator.Fault{Route: createInstance, NamePrefix: lastNode.Name, Status: http.StatusForbidden})
+		s.release(old.ID)
+		s.waits(lastNode, "PermissionDenied")
+		left := &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: lastNode.Name, Finalizers: []string{"example.com/slow"}},
+			Spec:       corev1.NodeSpec{ProviderID: s.ProviderID(old)},
+		}
+		s.Create(left)
+		s.waits(lastNode, "NodeTerminating")
+		allow()
+		s.Update(left, func() { left.Finalizers = nil })
+		s.annotate(lastNode, v1.JoinDeadlineAnnotation, "10m") // This wakes it too.
+		s.replaced(lastNode)
 	})
 	s.row("a late link fails the Machine", func(s trial) {
 		old := s.serverOf(s.waits(linked, "InstanceDeleting"))

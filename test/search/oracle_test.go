@@ -161,8 +161,11 @@ func (w *world) judgeFailure(during *pass, machine *machinev1.Machine) {
 	if l.doom == "" && !linkedTooLate && !w.wrongAccount {
 		w.breach("P6", "%s was failed for no lasting reason: %s", l.name, ptr.Deref(machine.Status.ErrorMessage, ""))
 	}
-	if ptr.Deref(machine.Status.ErrorMessage, "") == "" {
+	switch message := ptr.Deref(machine.Status.ErrorMessage, ""); {
+	case message == "":
 		w.breach("P8", "%s was failed without a message", l.name)
+	case strings.Contains(message, "the instance was removed") && !strings.Contains(message, "cannot_start"):
+		w.breach("P6", "%s was failed without the cloud's reason: %s", l.name, message)
 	}
 }
 
