@@ -1,15 +1,20 @@
 package actuator
 
 import (
+	"cmp"
+	"strings"
+
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/inventory"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/observe"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 )
 
@@ -28,38 +33,64 @@ type background struct {
 }
 
 func (b background) Sync(seen *observe.Observation, decision *lifecycle.Decision) {
-	// An entry that a typing error has made unreadable has not left the spec.
-	trustSpec := len(seen.SpecProblems.Errors()) == 0
-	if seen.Connection == nil || (!trustSpec && !decision.Leaving) {
+	if seen.Connection != nil {
+		b.syncTags(seen, decision)
+		b.syncPools(seen, decision)
+	}
+}
+
+func (b background) syncTags(seen *observe.Observation, decision *lifecycle.Decision) {
+	server := decision.Server
+	if server == nil || decision.Leaving || server.State == cloud.Failed || server.State == cloud.Deleting {
 		return
 	}
-	key, server := client.ObjectKeyFromObject(seen.Machine), decision.Server
+	b.tags.Sync(tags.Request{
+		Machine:   client.ObjectKeyFromObject(seen.Machine),
+		Cloud:     seen.Connection.Client,
+		Server:    *server,
+		ClusterID: seen.Machine.Labels[machinev1.MachineClusterIDLabel],
+		Tags:      seen.Spec.Tags,
+		Doubt:     doubtAbout("tags", seen.SpecProblems),
+	}, decision.Status)
+}
 
-	if server != nil && !decision.Leaving && server.State != cloud.Failed && server.State != cloud.Deleting {
-		b.tags.Sync(tags.Request{
-			Machine:   key,
-			Cloud:     seen.Connection.Client,
-			Server:    *server,
-			ClusterID: seen.Machine.Labels[machinev1.MachineClusterIDLabel],
-			Tags:      seen.Spec.Tags,
-		}, decision.Status)
+func (b background) syncPools(seen *observe.Observation, decision *lifecycle.Decision) {
+	request := balancer.Request{
+		Machine: client.ObjectKeyFromObject(seen.Machine),
+		Cloud:   seen.Connection.Client,
+		Server:  decision.Server,
+		Wanted:  seen.Spec.LoadBalancerPoolMembers,
+		Doubt:   doubtAbout("loadBalancerPoolMembers", seen.SpecProblems),
+		Leaving: decision.Leaving,
 	}
+	recorded, _ := seen.RecordedLocation()
+	switch {
+	case decision.Server != nil:
+		request.Location = decision.Server.Location
+	case decision.Leaving:
+		request.Location = cmp.Or(recorded, seen.Server.Value.Location)
+		request.Former, request.MissedAt = seen.FormerServer()
+	case seen.RecordedID() == "":
+		request.Location = recorded
+	default:
+		return // A server that cannot be seen for the moment keeps its memberships.
+	}
+	for _, message := range b.balancers.Sync(request, decision.Status) {
+		decision.Events = append(decision.Events, lifecycle.Event{Warning: true, Reason: lifecycle.ReasonMemberLeft, Message: message})
+	}
+}
 
-	// A server that cannot be seen for the moment keeps its memberships.
-	if server != nil || decision.Leaving || seen.RecordedID() == "" {
-		location, _ := seen.RecordedLocation()
-		if server != nil {
-			location = server.Location
+// doubtAbout returns the slip, if any, that may hide entries of a list in the
+// spec. An entry that a typing error has made unreadable has not left the spec.
+func doubtAbout(list string, decoding v1.Problems) string {
+	for _, problem := range decoding {
+		// A field that is near the list's name is the list, or is it misspelt.
+		field, _, _ := strings.Cut(problem.Field, "[")
+		if len(phrase.Near(field, []string{list})) > 0 || (v1.Problems{problem}).Covers(list) {
+			return problem.String()
 		}
-		b.balancers.Sync(balancer.Request{
-			Machine:  key,
-			Cloud:    seen.Connection.Client,
-			Location: location,
-			Server:   server,
-			Wanted:   seen.Spec.LoadBalancerPoolMembers,
-			Leaving:  decision.Leaving,
-		}, decision.Status)
 	}
+	return ""
 }
 
 func (b background) Forget(machine types.NamespacedName) {

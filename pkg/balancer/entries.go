@@ -1,9 +1,11 @@
 package balancer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,6 +21,12 @@ const (
 	reasonFailed   = "MemberFailed"
 	reasonRemoving = "MembersRemoving"
 	reasonRemoved  = "MembersRemoved"
+	reasonUnclear  = "EntriesUnclear"
+)
+
+const (
+	maxPort    = 65535
+	incomplete = "an entry of loadBalancerPoolMembers needs a loadBalancer, a pool and a port from 1 to 65535"
 )
 
 // key identifies a membership of a Machine. It includes the target, because a
@@ -37,6 +45,11 @@ func (k key) isFor(w v1.LoadBalancerPoolMember) bool {
 	return k.balancer == w.LoadBalancer && k.pool == w.Pool && k.port == w.Port
 }
 
+// complete reports whether the key names a member at all.
+func (k key) complete() bool {
+	return k.balancer != "" && k.pool != "" && k.port > 0 && k.port <= maxPort
+}
+
 func (k key) entry(state v1.PoolMemberState) v1.PoolMemberStatus {
 	return v1.PoolMemberStatus{
 		LoadBalancer: k.balancer, Pool: k.pool, Port: k.port,
@@ -50,7 +63,9 @@ type aim struct {
 	weight *int64
 	// serverGone means that the address may be another server's by now.
 	serverGone bool
-	bareMetal  bool
+	// missedAt is when that was noticed, if it was not just now.
+	missedAt  time.Time
+	bareMetal bool
 	// leaving means that the server's deletion waits for the removal.
 	leaving bool
 	// expendable means that, besides, the entry has left the spec, which is how
@@ -66,35 +81,53 @@ type goal struct {
 	aim
 	// stored is the entry in the stored status, and is zero if there is none.
 	stored v1.PoolMemberStatus
+	// held means that the spec seems to lack the entry, but is not believed.
+	held bool
+}
+
+// doubt returns why the spec may be meant to list more than it does, or "".
+func (req Request) doubt() string {
+	slipped := slices.ContainsFunc(req.Wanted, func(w v1.LoadBalancerPoolMember) bool {
+		return !key{balancer: w.LoadBalancer, pool: w.Pool, port: w.Port}.complete()
+	})
+	if req.Doubt == "" && slipped {
+		return incomplete
+	}
+	return req.Doubt
 }
 
 // goalsOf lists a Machine's memberships: the spec's, then those that only the
 // status remembers.
 func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
-	instanceID, address := targetOf(req.Server, stored)
+	instanceID, address := targetOf(cmp.Or(req.Server, req.Former), stored)
+	doubted, bareMetal := req.doubt() != "", req.Location.Kind == cloud.BareMetal
 	var goals []goal
 	list := func(k key, a aim) {
 		if slices.ContainsFunc(goals, func(g goal) bool { return g.key == k }) {
 			return
 		}
-		a.leaving = req.Leaving
-		a.expendable = req.Leaving && !slices.ContainsFunc(req.Wanted, k.isFor)
-		g := goal{key: k, aim: a}
+		listed := slices.ContainsFunc(req.Wanted, k.isFor)
+		a.leaving, a.expendable, a.missedAt = req.Leaving, req.Leaving && !listed && !doubted, req.MissedAt
+		g := goal{key: k, aim: a, held: a.wanted && !listed}
 		if i := slices.IndexFunc(stored, func(e v1.PoolMemberStatus) bool { return keyOf(e) == k }); i >= 0 {
 			g.stored = stored[i]
 		}
 		goals = append(goals, g)
 	}
 
-	const leaving = "the server is being deleted or retired"
+	gone := aim{serverGone: true, cause: "the server is gone"}
+	leaving := aim{cause: "the server is being deleted or retired"}
+	if req.Server == nil {
+		leaving = gone
+	}
 	for _, w := range req.Wanted {
 		k := key{w.LoadBalancer, w.Pool, w.Port, instanceID, address}
 		switch {
 		case !req.Leaving:
-			list(k, aim{wanted: true, weight: w.Weight, bareMetal: req.Location.Kind == cloud.BareMetal})
+			list(k, aim{wanted: true, weight: w.Weight, bareMetal: bareMetal})
 		case address != "":
 			// Even if it was never recorded: the installer may have made the member.
-			list(k, aim{cause: leaving})
+			list(k, leaving)
 		}
 	}
 	for _, e := range stored {
@@ -102,9 +135,11 @@ func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
 		case e.Address == "" && address != "":
 			// A placeholder, whose place an entry with the address has taken.
 		case e.InstanceID != instanceID || e.Address != address:
-			list(keyOf(e), aim{serverGone: true, cause: "the server is gone"})
+			list(keyOf(e), gone)
 		case req.Leaving:
-			list(keyOf(e), aim{cause: leaving})
+			list(keyOf(e), leaving)
+		case doubted && keyOf(e).complete() && e.State != v1.PoolMemberRemoving && e.State != v1.PoolMemberRemoved:
+			list(keyOf(e), aim{wanted: true, bareMetal: bareMetal})
 		default:
 			list(keyOf(e), aim{cause: "the entry has left the spec"})
 		}
@@ -130,6 +165,12 @@ func targetOf(server *cloud.Server, stored []v1.PoolMemberStatus) (instanceID, a
 // foregone returns the entry of a goal that calls for no look at the cloud.
 func (g goal) foregone() (_ v1.PoolMemberStatus, ok bool) {
 	switch {
+	case !g.complete():
+		entry := g.entry(v1.PoolMemberRemoved)
+		if entry.Message = incomplete; g.wanted {
+			entry.State = v1.PoolMemberFailed
+		}
+		return entry, true
 	case g.address == "" && g.wanted:
 		entry := g.entry(v1.PoolMemberPending)
 		entry.Message = "waiting for the server to have an address"
@@ -141,6 +182,18 @@ func (g goal) foregone() (_ v1.PoolMemberStatus, ok bool) {
 	}
 }
 
+func describe(e v1.PoolMemberStatus) string {
+	return fmt.Sprintf("load balancer %s, pool %s, port %d: %s", phrase.Quote(e.LoadBalancer), phrase.Quote(e.Pool), e.Port, e.Message)
+}
+
+// heldBy returns the LoadBalancersReady condition while members are kept for a doubt.
+func heldBy(doubt string) v1.IBMCloudMachineProviderCondition {
+	return v1.IBMCloudMachineProviderCondition{
+		Type: v1.LoadBalancersReady, Status: corev1.ConditionFalse, Reason: reasonUnclear,
+		Message: "no member is removed until the spec is corrected: " + doubt,
+	}
+}
+
 // readiness sums entries up as the LoadBalancersReady condition.
 func readiness(entries []v1.PoolMemberStatus, leaving bool) v1.IBMCloudMachineProviderCondition {
 	var unsettled []string
@@ -148,8 +201,7 @@ func readiness(entries []v1.PoolMemberStatus, leaving bool) v1.IBMCloudMachinePr
 	for _, e := range entries {
 		states[e.State] = true
 		if e.State != v1.PoolMemberActive && e.State != v1.PoolMemberRemoved {
-			unsettled = append(unsettled, fmt.Sprintf("load balancer %s, pool %s, port %d: %s",
-				phrase.Quote(e.LoadBalancer), phrase.Quote(e.Pool), e.Port, e.Message))
+			unsettled = append(unsettled, describe(e))
 		}
 	}
 	condition := v1.IBMCloudMachineProviderCondition{

@@ -53,6 +53,8 @@ type machine struct {
 	balancer.Request
 	stored []byte
 	writes int
+	// leftBehind is what the actuator would have made events of.
+	leftBehind []string
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -108,13 +110,13 @@ func (w *world) edit(name string, change func(*machine)) {
 	change(m)
 	for {
 		status := w.decode(m)
-		w.manager.Sync(m.Request, &status)
+		leftBehind := w.manager.Sync(m.Request, &status)
 		encoded, err := json.Marshal(status)
 		w.Expect(err).NotTo(HaveOccurred())
 		if string(encoded) == string(m.stored) || (w.writeFails != nil && w.writeFails()) {
 			return
 		}
-		m.stored = encoded
+		m.stored, m.leftBehind = encoded, append(m.leftBehind, leftBehind...)
 		m.writes++
 	}
 }

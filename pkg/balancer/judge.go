@@ -41,7 +41,8 @@ type facts struct {
 	shared bool
 	// reused means that the address is now that of another Machine's server.
 	reused bool
-	// unsure means that it is too early to rule out shared or reused.
+	// unsure means that it is too early to rule out shared or reused, or that the
+	// member which takes this one's place is not there yet.
 	unsure bool
 }
 
@@ -159,8 +160,13 @@ func (f facts) owns(m cloud.PoolMember) bool {
 		return false
 	case m.InstanceID == f.entry.InstanceID || !f.serverGone:
 		return true
+	case f.reused:
+		return false
+	case f.entry.MemberID != "":
+		return f.entry.MemberID == m.ID
 	default:
-		return !f.reused && (f.entry.MemberID == "" || f.entry.MemberID == m.ID)
+		// One that is newer than the loss was made for whoever has the address now.
+		return f.missedAt.IsZero() || !m.CreatedAt.After(f.missedAt)
 	}
 }
 

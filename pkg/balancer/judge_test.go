@@ -3,6 +3,7 @@ package balancer
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,9 @@ func TestJudge(t *testing.T) {
 	)
 	balancer := func(s cloud.ProvisioningStatus) edit { return func(f *facts) { f.balancer.Status = s } }
 	member := func(s cloud.ProvisioningStatus) edit { return func(f *facts) { f.members[0].Status = s } }
+	madeAfterLoss := func(by time.Duration) edit {
+		return func(f *facts) { f.missedAt, f.members[0].CreatedAt = time.Unix(100, 0), time.Unix(100, 0).Add(by) }
+	}
 
 	for name, tc := range map[string]struct {
 		edits  []edit
@@ -76,6 +80,10 @@ func TestJudge(t *testing.T) {
 		"a lost server's member is removed":           {edits: []edit{wasActive, gone}, state: removing, change: remove},
 		"a reused address is not ours":                {edits: []edit{wasActive, gone, reused}, state: removed, says: "left in the pool"},
 		"an instance is ours whoever has its address": {edits: []edit{byID, gone, reused}, state: removing, change: remove},
+		"an unrecorded member from before the loss is ours": {
+			edits: []edit{gone, madeAfterLoss(-time.Second)}, state: removing, change: remove,
+		},
+		"one from after it is not": {edits: []edit{gone, madeAfterLoss(time.Second)}, state: removed, says: "left in the pool"},
 		"a new member for a lost address is not ours": {
 			edits: []edit{wasActive, gone, func(f *facts) { f.members[0].ID = "m2" }}, state: removed, says: "left in the pool",
 		},

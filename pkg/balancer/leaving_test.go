@@ -46,6 +46,45 @@ func TestAnEntryThatLeavesTheSpecIsRemovedAndDropped(t *testing.T) {
 	})
 }
 
+func TestASlipInTheSpecRemovesNoMember(t *testing.T) {
+	for name, tc := range map[string]struct {
+		slip   func(*machine)
+		states []v1.PoolMemberState
+	}{
+		"an unreadable list":   {func(m *machine) { m.Wanted, m.Doubt = nil, "a slip" }, []v1.PoolMemberState{active}},
+		"an entry has no port": {func(m *machine) { m.Wanted[0].Port = 0 }, []v1.PoolMemberState{failed, active}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.machine("worker", in(w.api)...)
+				w.after(time.Minute, "worker", active)
+				members := w.sim.Members(w.api.ID)
+				w.edit("worker", tc.slip)
+				w.after(10*time.Minute, "worker", tc.states...)
+				w.Expect(w.ready("worker").Reason).To(Equal("EntriesUnclear"))
+
+				w.edit("worker", func(m *machine) { m.Wanted, m.Doubt = in(w.api), "" })
+				w.after(0, "worker", active)
+				w.Expect(w.ready("worker").Reason).To(Equal("MembersActive"))
+				w.Expect(w.sim.Members(w.api.ID)).To(Equal(members))
+			})
+		})
+	}
+}
+
+func TestAChangeOfPortNeverEmptiesAPool(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.addPool(simulator.LoadBalancer{Name: "ingress"}, "")
+		w.machine("worker", in(pool)...)
+		w.after(time.Minute, "worker", active)
+		before := len(w.sim.PoolHistory(pool.ID))
+		w.edit("worker", func(m *machine) { m.Wanted[0].Port = 8443 })
+		w.after(2*time.Minute, "worker", active)
+		w.Expect(w.sim.Members(pool.ID)).To(ConsistOf(HaveField("Port", BeEquivalentTo(8443))))
+		w.Expect(w.sim.PoolHistory(pool.ID)[before:]).To(HaveEach(HaveField("Members", ContainElement(HaveField("Status", simulator.Active)))))
+	})
+}
+
 func TestAServerThatIsGivenBackOrSucceededRejoins(t *testing.T) {
 	inWorld(t, func(w *world) {
 		pool := w.addPool(simulator.LoadBalancer{Name: "ingress"}, "")
@@ -147,8 +186,12 @@ func TestDroppingItsEntryEndsOnlyALastinglyBlockedRemovalOfALeavingServer(t *tes
 				w.after(10*time.Minute, "worker", removing)
 				w.Expect(w.writes("worker")).To(Equal(writes))
 
-				w.edit("worker", func(m *machine) { m.Wanted = nil })
+				w.edit("worker", func(m *machine) { m.Wanted, m.Doubt = nil, "a slip" })
+				w.after(10*time.Minute, "worker", removing)
+
+				w.edit("worker", func(m *machine) { m.Doubt = "" })
 				w.after(5*time.Second, "worker", removed)
+				w.edit("worker", func(m *machine) { w.Expect(m.leftBehind).To(ConsistOf(ContainSubstring(server.Address))) })
 				w.Expect(entry().Blocked).To(BeFalse())
 				w.Expect(entry().Message).To(ContainSubstring("left in the pool"))
 				w.Expect(w.targets(w.api)).To(ContainElement(server.Address))

@@ -48,7 +48,14 @@ type Request struct {
 	// Server is nil when there is none, yet or any more. It must not be nil for
 	// a server that merely could not be read: that would remove its members.
 	Server *cloud.Server
-	Wanted []v1.LoadBalancerPoolMember
+	// Former is a leaving Machine's server that is gone already, if its address
+	// is known. MissedAt is when it was found gone, if that was not just now.
+	Former   *cloud.Server
+	MissedAt time.Time
+	Wanted   []v1.LoadBalancerPoolMember
+	// Doubt, if set, is why Wanted may lack entries. No member is removed, or
+	// given up, for want of an entry then.
+	Doubt string
 	// Leaving is set while the server is being deleted or retired.
 	Leaving bool
 }
@@ -99,7 +106,10 @@ func (m *Manager) Start(ctx context.Context) error {
 //
 // Call it for Machines without memberships too. That costs no call, and is how
 // the Manager knows that an address has passed to another server.
-func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) {
+//
+// It returns news of the members that a leaving server may leave behind, since
+// their entries go with the Machine.
+func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) (leftBehind []string) {
 	now := m.clock.Now()
 	goals := goalsOf(req, status.LoadBalancerPoolMembers)
 
@@ -130,15 +140,22 @@ func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) {
 		if entry.State != v1.PoolMemberRemoved || req.Leaving {
 			entries = append(entries, entry)
 		}
+		if req.Leaving && entry.State == v1.PoolMemberRemoved && entry.Message != "" && g.stored.State != v1.PoolMemberRemoved {
+			leftBehind = append(leftBehind, "address "+entry.Address+", "+describe(entry))
+		}
 	}
 	m.replace(req.Machine, kept)
 
 	status.LoadBalancerPoolMembers = entries
-	if len(entries) == 0 {
+	switch {
+	case len(entries) == 0:
 		status.RemoveCondition(v1.LoadBalancersReady)
-	} else {
+	case slices.ContainsFunc(goals, func(g goal) bool { return g.held }):
+		status.SetCondition(heldBy(req.doubt()), metav1.NewTime(now))
+	default:
 		status.SetCondition(readiness(entries, req.Leaving), metav1.NewTime(now))
 	}
+	return leftBehind
 }
 
 // Forget drops all that is known of a Machine that is gone. It removes no member.

@@ -97,6 +97,11 @@ func (m *Manager) factsOf(ms *membership, balancer cloud.LoadBalancer, members [
 		// An entry whose pool is not found yet may be this one, spelled anew.
 		f.unsure = f.unsure || (other.entry.PoolID == "" && other.entry.State == v1.PoolMemberPending)
 	}
+	// When an entry's port changes, the server must not be out of the pool in between.
+	for _, other := range m.memberships[ms.machine] {
+		arriving := other.wanted && other.entry.State == v1.PoolMemberPending && other.entry.Address == ms.entry.Address
+		f.unsure = f.unsure || (arriving && (other.entry.PoolID == "" || other.entry.PoolID == ms.entry.PoolID))
+	}
 	if ms.serverGone && !balancer.Network {
 		f.unsure = f.unsure || readAt.Sub(m.firstSync) < rollCall
 		for machine, t := range m.tenants {

@@ -1,6 +1,9 @@
 package cloud
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // ProvisioningStatus is the state of a load balancer or of a pool member.
 type ProvisioningStatus string
@@ -47,4 +50,5 @@ type PoolMember struct {
 	Port       int64
 	Weight     *int64
 	Status     ProvisioningStatus
+	CreatedAt  time.Time
 }

@@ -3,6 +3,7 @@ package ibmcloud
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
@@ -125,10 +126,11 @@ type memberModel struct {
 		ID      string `json:"id"`
 		Address string `json:"address"`
 	} `json:"target"`
+	CreatedAt time.Time `json:"created_at"`
 }
 
 func (m memberModel) member() cloud.PoolMember {
-	member := cloud.PoolMember{ID: m.ID, Address: m.Target.Address, Port: m.Port, Weight: m.Weight, Status: m.Status}
+	member := cloud.PoolMember{ID: m.ID, Address: m.Target.Address, Port: m.Port, Weight: m.Weight, Status: m.Status, CreatedAt: m.CreatedAt}
 	// A target with both is a reserved IP, whose id is not an instance's.
 	if member.Address == "" {
 		member.InstanceID = m.Target.ID

@@ -67,6 +67,7 @@ const (
 	ReasonRemovingNode      Reason = "RemovingNode"
 	ReasonInstanceRetired   Reason = "InstanceRetired"
 	ReasonReleased          Reason = "Released"
+	ReasonMemberLeft        Reason = "PoolMemberNotRemoved"
 	ReasonSpecNotUnderstood Reason = "SpecNotUnderstood"
 	ReasonHealthCheckFirst  Reason = "HealthCheckActsFirst"
 )

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
 	"time"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -105,26 +104,4 @@ func (d *draft) teardown() *v1.Teardown {
 		d.status.Teardown = &v1.Teardown{}
 	}
 	return d.status.Teardown
-}
-
-// inPools reports whether a load balancer may still send traffic to the server.
-// An entry that is only in the spec counts: the installer may have made its member.
-func (d *draft) inPools() bool {
-	recorded := d.status.LoadBalancerPoolMembers
-	if slices.ContainsFunc(recorded, func(m v1.PoolMemberStatus) bool { return m.State != v1.PoolMemberRemoved }) {
-		return true
-	}
-	if d.server == nil || len(d.server.Addresses) == 0 {
-		return false
-	}
-	return slices.ContainsFunc(d.facts.Spec.LoadBalancerPoolMembers, func(wanted v1.LoadBalancerPoolMember) bool {
-		return !slices.ContainsFunc(recorded, func(m v1.PoolMemberStatus) bool {
-			return m.LoadBalancer == wanted.LoadBalancer && m.Pool == wanted.Pool && m.Port == wanted.Port
-		})
-	})
-}
-
-func (d *draft) awaitPools() Decision {
-	return d.wait(info(ReasonLeavingLoadBalancers,
-		"the instance is being taken out of its load balancer pools; see providerStatus.loadBalancerPoolMembers"), time.Time{})
 }

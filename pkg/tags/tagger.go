@@ -42,6 +42,8 @@ type Request struct {
 	Server    cloud.Server
 	ClusterID string
 	Tags      []v1.TagSpecs
+	// Doubt, if set, is why Tags may lack some. No tag is detached then.
+	Doubt string
 }
 
 // Tagger attaches and detaches tags. It is safe for concurrent use.
@@ -101,6 +103,9 @@ func (t *Tagger) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) {
 		return
 	}
 	wanted, invalid := wantedNames(req.ClusterID, req.Tags)
+	if req.Doubt != "" && len(without(stored, wanted)) > 0 {
+		wanted, invalid = union(wanted, stored), "no tag is detached until the spec is corrected: "+req.Doubt
+	}
 	now := t.clock.Now()
 
 	t.mu.Lock()

@@ -263,3 +263,46 @@ func TestAStuckWorkerLeavesItsPoolBeforeItIsReplaced(t *testing.T) {
 	s.leftFirst(pool, stuck)
 	s.expect(s.Cloud.Members(pool.ID)).To(holds(successor.Address))
 }
+
+func TestASlipInARunningMachinesSpecTakesNothingAway(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{Cloud: lockingBalancers()})
+	first, second := s.addBalancer("first", false), s.addBalancer("second", false)
+	s.Run(cluster.ControllerOptions{})
+	const entry, another = "{loadBalancer: first, pool: first-pool, port: 443}", "{loadBalancer: second, pool: second-pool, port: 443}"
+	machine := s.typed("a", "{loadBalancerPoolMembers: ["+entry+"], tags: [{name: team, value: a}]}")
+	s.Create(machine)
+	server := s.serverOf(s.AwaitMachine(machine.Name, membershipsAre(v1.PoolMemberActive), conditionSays(v1.TagsAttached, corev1.ConditionTrue)))
+
+	s.retype(machine, "{loadBalancerPoolMember: ["+entry+"], tags: {team: a}}")
+	s.AwaitMachine(machine.Name,
+		conditionSays(v1.LoadBalancersReady, corev1.ConditionFalse, "no member is removed", `"loadBalancerPoolMembers"`),
+		conditionSays(v1.TagsAttached, corev1.ConditionFalse, "no tag is detached", "write a list"))
+
+	// A mistake in another field holds up neither job.
+	s.retype(machine, "{bootVolume: {sizeGiB: 200Gi}, loadBalancerPoolMembers: ["+entry+", "+another+"], tags: [{name: team, value: a}, {name: new}]}")
+	s.awaitMembers(second, holds(server.Address))
+	s.awaitTags(server, "team:a", "new")
+	s.expect(s.Cloud.Members(first.ID)).To(holds(server.Address))
+	s.expect(s.Cloud.Calls().Route(removeMember) + s.Cloud.Calls().Route("POST /v3/tags/detach")).To(BeZero())
+}
+
+func TestALostServerLeavesPoolsThatAreListedOnlyAfterwards(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{Cloud: lockingBalancers()})
+	before, after := s.addBalancer("before", false), s.addBalancer("after", false)
+	server := s.Cloud.AddServer(s.Installed.Server(s.Name("lost")))
+	s.Cloud.AddMember(before.ID, simulator.Member{Address: server.Address})
+	machine := s.Worker("lost")
+	s.inherit(machine, server)
+	s.Must(s.Cloud.DeleteServer(server.ID))
+	s.Run(cluster.ControllerOptions{})
+	s.ends(machine.Name, machinev1.PhaseFailed)
+
+	// Times are stored in whole seconds.
+	s.eventually(time.Now).Should(BeTemporally(">", time.Now().Add(time.Second)))
+	anothers := s.Cloud.AddMember(after.ID, simulator.Member{Address: server.Address})
+	s.respec(machine, memberOf(before, after))
+	s.deleteEverything()
+	s.expect(s.Cloud.Members(before.ID)).To(BeEmpty())
+	s.expect(s.Cloud.Members(after.ID)).To(ConsistOf(anothers))
+	s.awaitWarning(machine.Name, server.Address, after.Name, "left in the pool")
+}

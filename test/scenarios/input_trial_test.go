@@ -69,6 +69,12 @@ func (s trial) respec(machine *machinev1.Machine, edits ...cluster.Edit) {
 	s.Update(machine, func() { machine.Spec.ProviderSpec = s.Worker("", edits...).Spec.ProviderSpec })
 }
 
+// retype gives a stored worker a spec as typed would.
+func (s trial) retype(machine *machinev1.Machine, fields string) {
+	s.t.Helper()
+	s.Update(machine, func() { machine.Spec.ProviderSpec = s.typed("", fields).Spec.ProviderSpec })
+}
+
 func (s trial) addSecret(name, key, value string) {
 	s.t.Helper()
 	s.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}, StringData: map[string]string{key: value}})
