@@ -221,7 +221,7 @@ func TestADeletedMachineExistsUntilItsInstanceIsGone(t *testing.T) {
 	r := running(t)
 	r.machine.DeletionTimestamp = new(metav1.NewTime(r.clock.Now()))
 	r.servers[0].Location.Kind = cloud.BareMetal
-	r.inOrder(r.Delete, r.status(`"powerOffAt"`), r.expect.PowerOff(gomock.Any(), gomock.Any(), r.servers[0]))
+	r.inOrder(r.Delete, r.status(`"powerOffAt"`), r.expect.PowerOff(gomock.Any(), gomock.Any(), r.servers[0]), r.status("PoweringOff"))
 	r.servers[0].State = cloud.Stopped
 	r.inOrder(r.Delete, r.status("stopped"), r.object("stopped"), r.delete(), r.status("deleting"), r.object("deleting"))
 	if exists, _ := r.Exists(t.Context(), r.machine); !exists {

@@ -12,6 +12,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/observe"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 //go:generate go tool mockgen -source effects.go -destination effects_mock_test.go -package actuator
@@ -81,6 +82,9 @@ func (w world) Launch(ctx context.Context, seen *observe.Observation, profile st
 		return server, &refused
 	case changed:
 		return server, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "a resource in the spec has a new id; trying again with that one")
+	case request.ReservationID != "" && seen.Connection.Blueprints.ReservationFull(ctx, request.ReservationID):
+		return server, cloud.Errorf(cloud.Blocked, cloud.ReasonReservationFull,
+			"reservation: %s has no room for another server; free some, enlarge it or add fallbackProfiles", phrase.Quote(seen.Spec.Reservation))
 	case cloud.Is(err, cloud.NotFound):
 		return server, cloud.Errorf(cloud.Blocked, cloud.ReasonNotFound,
 			"%v; check that what the spec gives by CRN exists, and that the credentials may see it", err)

@@ -67,7 +67,9 @@ func (b *Blueprint) checkImageStatus(q *inquiry, image cloud.Resource) {
 		q.Errorf("image", "image %s is %q and cannot boot a server: choose an available one", phrase.Quote(image.Name), image.Status)
 	case "partially_available":
 		if q.wants("zone", b.Zone) && rulesOut(image.Zones, b.Zone) {
-			q.notInZone.Errorf("image", "image %s is not available in zone %q: choose another image, or zone %s",
+			// This may be a stage of its import, and failing a Machine is final.
+			q.err = cloud.Errorf(cloud.Blocked, cloud.ReasonNotReady,
+				"image: %s is not available in zone %q so far: if that lasts, choose another image, or zone %s",
 				phrase.Quote(image.Name), b.Zone, phrase.Alternatives(image.Zones))
 		}
 	}

@@ -75,6 +75,14 @@ func (r *Resolver) Refresh(ctx context.Context, spec *v1.IBMCloudMachineProvider
 	return !reflect.DeepEqual(fresh, rejected), nil
 }
 
+// ReservationFull reports whether a reservation had no room at its last lookup,
+// which Refresh makes a live one.
+func (r *Resolver) ReservationFull(ctx context.Context, id string) bool {
+	q := &inquiry{resolver: r, demand: demand{asked: r.cache.now()}}
+	all, _ := q.list(ctx, cloud.Query{Type: cloud.Reservation})
+	return slices.ContainsFunc(all, func(found cloud.Resource) bool { return found.ID == id && found.Full })
+}
+
 // Profile returns a profile. An unknown name is an error of class Invalid.
 func (r *Resolver) Profile(ctx context.Context, name string) (cloud.Profile, error) {
 	spec := &v1.IBMCloudMachineProviderSpec{Profile: name}

@@ -124,7 +124,6 @@ func TestMistakesAreNamed(t *testing.T) {
 
 		{"an image id that does not exist", "image: r010-00000000-bbbb-4ccc-8ddd-eeeeeeeeeeee", []string{"image: there is no image"}},
 		{"an obsolete image", "image: retired", []string{`image: "obsolete"`}},
-		{"an image of other zones", "image: patchy", []string{`image: or zone "eu-de-3"`}},
 		{"a boot volume smaller than the image", "bootVolume: {sizeGiB: 99}", []string{"bootVolume.sizeGiB: at least 100"}},
 		{"fallbacks", "fallbackProfiles: [bz2-4x16, gx3-16x80x1l4, none]",
 			[]string{`fallbackProfiles[0]: runs "s390x"`, `fallbackProfiles[1]: not offered in zone "eu-de-1"`, "fallbackProfiles[2]: there is no profile"}},
@@ -161,7 +160,7 @@ func TestTheCallersProblemsJoinTheList(t *testing.T) {
 }
 
 func TestWhatIsNotReadyIsWaitedFor(t *testing.T) {
-	for _, changes := range []string{"image: importing", "reservation: coming"} {
+	for _, changes := range []string{"image: importing", "image: patchy", "reservation: coming"} {
 		_, err := resolverOf(newCatalog()).Resolve(t.Context(), specWith(t, changes), nil)
 		expectFailure(t, err, cloud.Blocked, cloud.ReasonNotReady)
 	}

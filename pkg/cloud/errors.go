@@ -37,6 +37,7 @@ const (
 	ReasonNotFound            Reason = "ResourceNotFound"
 	ReasonNameInUse           Reason = "NameInUse"
 	ReasonQuota               Reason = "QuotaExceeded"
+	ReasonReservationFull     Reason = "ReservationFull"
 	ReasonForbidden           Reason = "PermissionDenied"
 	ReasonCredentialsMissing  Reason = "CredentialsMissing"
 	ReasonCredentialsRejected Reason = "CredentialsRejected"

@@ -41,6 +41,8 @@ type Resource struct {
 	Status string
 	// Profiles are those that a host, a host group or a reservation can take.
 	Profiles []string
+	// Full is set for a reservation that has no room for another server.
+	Full bool
 
 	// Zones, MinimumSizeGiB, Architecture and Public describe an image.
 	Zones          []string

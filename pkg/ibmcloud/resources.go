@@ -123,6 +123,9 @@ type resourceModel struct {
 
 	Profile           withName   `json:"profile"`
 	SupportedProfiles []withName `json:"supported_instance_profiles"`
+	Capacity          struct {
+		Available *int64 `json:"available"`
+	} `json:"capacity"`
 
 	Zones           []withName `json:"zones"`
 	MinimumSize     int64      `json:"minimum_provisioned_size"`
@@ -150,6 +153,7 @@ func (m resourceModel) resource(t cloud.ResourceType) cloud.Resource {
 		Zone:            m.Zone.Name,
 		Status:          cmp.Or(m.Status, m.LifecycleState),
 		Profiles:        names(m.SupportedProfiles),
+		Full:            m.Capacity.Available != nil && *m.Capacity.Available <= 0,
 		Zones:           names(m.Zones),
 		MinimumSizeGiB:  m.MinimumSize,
 		Architecture:    m.OperatingSystem.Architecture,

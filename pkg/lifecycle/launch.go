@@ -171,6 +171,11 @@ func (d *draft) launched(taken Decision, server *cloud.Server, err *cloud.Error)
 		err = cloud.Errorf(cloud.Blocked, cloud.Reason(ReasonNamesakeHidden),
 			"%s; no such instance is visible to these credentials, so unless one was deleted just now, use another name", err.Message)
 	}
+	// With no other choice it is waited for like a quota: a server may be leaving it.
+	if err.Reason == cloud.ReasonReservationFull && len(d.untriedProfiles()) > 1 {
+		d.status.ExhaustedProfiles = append(d.status.ExhaustedProfiles, taken.Profile)
+		return d.wait(info(Reason(err.Reason), "the reservation has no room, so a fallback profile is tried"), d.now)
+	}
 	if err.Class == cloud.Invalid {
 		// The next decision looks for a namesake before it fails the Machine,
 		// because IBM does not document how it refuses a duplicate name.

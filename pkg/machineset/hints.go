@@ -30,14 +30,15 @@ func hintKeys() []string {
 // set's present labels annotation. What the cloud does not state is left out,
 // so that a person can supply it.
 func hints(profile cloud.Profile, zone, labels string) map[string]string {
+	annotations := map[string]string{}
 	// The autoscaler takes every GPU for NVIDIA's, and would scale up a pool of
 	// any other make for pods that can never run on it.
-	gpus := "0"
-	if strings.EqualFold(profile.GPUManufacturer, "nvidia") {
-		gpus = strconv.FormatInt(profile.GPUs, 10)
+	if !strings.EqualFold(profile.GPUManufacturer, "nvidia") {
+		annotations[oldGPUKey], annotations[gpuKey] = "0", "0"
+	} else if profile.GPUs > 0 {
+		gpus := strconv.FormatInt(profile.GPUs, 10)
+		annotations[oldGPUKey], annotations[gpuKey] = gpus, gpus
 	}
-	annotations := map[string]string{oldGPUKey: gpus, gpuKey: gpus}
-
 	if profile.VCPUs > 0 {
 		cpus := strconv.FormatInt(profile.VCPUs, 10)
 		annotations[oldCPUKey], annotations[cpuKey] = cpus, cpus

@@ -28,6 +28,9 @@ func TestOtherMakesOfGPUAndUnstatedSizesAreLeftOut(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{gpuKey: "0", oldGPUKey: "0"}, got); diff != "" {
 		t.Error(diff)
 	}
+	if got := hints(cloud.Profile{GPUManufacturer: "nvidia"}, "", ""); len(got) > 0 {
+		t.Errorf("got %v for an unstated number of GPUs", got)
+	}
 }
 
 func TestWithLabelKeepsTheOtherEntries(t *testing.T) {

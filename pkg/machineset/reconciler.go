@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,7 +44,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	v := &visit{reconciler: r, set: set}
 	v.spec, v.problems = v1.DecodeSpec(set.Spec.Template.Spec.ProviderSpec.Value)
-	v.problems = v.problems.With(v.spec.Validate())
+	v.problems = v.problems.With(v.spec.Validate()).With(blueprint.ValidateNamePrefix(set.Name))
 	err := errors.Join(v.checkUserData(ctx), v.consultCloud(ctx))
 	v.warnOfProblems()
 	r.notifier.notify(set, v.warnings, err == nil)
@@ -106,16 +108,17 @@ func (v *visit) consultCloud(ctx context.Context) error {
 }
 
 func (v *visit) writeHints(ctx context.Context, profile cloud.Profile) error {
-	if profile.VCPUs == 0 || profile.MemoryGiB == 0 {
-		v.warn(reasonCapacityUnknown, "IBM Cloud does not state the whole size of profile %q: to scale from zero, set the annotations %s and %s",
-			profile.Name, cpuKey, memoryKey)
-	}
 	zone := v.spec.Zone
 	if v.problems.Covers("zone") {
 		zone = ""
 	}
+	known := hints(profile, zone, v.set.Annotations[labelsKey])
+	if unknown := slices.DeleteFunc([]string{cpuKey, memoryKey, gpuKey}, func(key string) bool { return known[key] != "" }); len(unknown) > 0 {
+		v.warn(reasonCapacityUnknown, "IBM Cloud does not state the whole size of profile %q: to scale from zero, set the annotation %s",
+			profile.Name, strings.Join(unknown, " and "))
+	}
 	updated := v.set.DeepCopy()
-	for key, value := range hints(profile, zone, v.set.Annotations[labelsKey]) {
+	for key, value := range known {
 		metav1.SetMetaDataAnnotation(&updated.ObjectMeta, key, value)
 	}
 	if maps.Equal(updated.Annotations, v.set.Annotations) {

@@ -157,6 +157,7 @@ func TestMistakesAreWarnedOfOnceAndDoNotStopTheHints(t *testing.T) {
 		spec.UserDataSecret.Name = "infra-user-data"
 	})
 	sizeless := s.add("sizeless", profile("bx2-4x61"))
+	dotted := s.add("gpu.l4")
 	unreadable := s.MachineSet("unreadable", 0)
 	unreadable.Spec.Template.Spec.ProviderSpec.Value = &runtime.RawExtension{Raw: []byte(`{"regoin":"eu-de"}`)}
 	s.Create(unreadable)
@@ -166,6 +167,7 @@ func TestMistakesAreWarnedOfOnceAndDoNotStopTheHints(t *testing.T) {
 		s.warnedOnce(misspelt, fmt.Sprintf("InvalidConfiguration: did you mean %q", s.Installed.Image.Name), `UserDataMissing: "infra-user-data"`),
 		s.warnedOnce(sizeless, `InvalidConfiguration: did you mean "bx2-4x16"`),
 		s.hasHints(sizeless, "cpu="),
+		s.warnedOnce(dotted, "InvalidConfiguration: metadata.name"),
 		s.warnedOnce(unreadable, "InvalidConfiguration: region: a value is required", `SpecWarning: "region"`),
 	}
 	for _, check := range checks {

@@ -34,7 +34,7 @@ func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan,
 		return lifecycle.Plan{}, dataErr
 	}
 	seen.Blueprint, seen.BootData = resolved, cloud.UserData(data)
-	return lifecycle.Plan{Location: resolved.Location, Scarce: o.shortages.in(resolved.Zone, o.Clock.Now())}, nil
+	return lifecycle.Plan{Location: resolved.Location, Scarce: o.shortages.of(seen.Spec, o.Clock.Now())}, nil
 }
 
 // doubtRefusal turns the refusal of a spec into a wait, if it rests on not

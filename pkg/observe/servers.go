@@ -64,11 +64,11 @@ func (o *Observer) searchByID(ctx context.Context, seen *Observation, live bool)
 	search := lifecycle.Search{Location: location, Live: live, StartedAt: o.Clock.Now()}
 	if !live {
 		search.Found, err = view.ByID(ctx, seen.RecordedID())
-		o.shortages.notice(search.Found)
+		o.shortages.notice(seen.Spec, search.Found)
 		return search, ignoreUnlistable(err)
 	}
 	if search.Found, err = view.Read(ctx, seen.RecordedID()); err != nil || len(search.Found) > 0 {
-		o.shortages.notice(search.Found)
+		o.shortages.notice(seen.Spec, search.Found)
 		return search, err
 	}
 	var maxAge time.Duration

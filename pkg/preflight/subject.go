@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
@@ -21,9 +22,6 @@ import (
 const (
 	machineKind    = "Machine"
 	machineSetKind = "MachineSet"
-
-	// A generated name is a prefix, cut to this length, and five random characters.
-	maxPrefixLength = 58
 )
 
 // subject is a Machine or a MachineSet under check.
@@ -114,12 +112,13 @@ func (s *subject) checkOffline() {
 
 func (s *subject) checkName() {
 	machine := s.facts.Machine
-	name := cmp.Or(machine.Name, machine.GenerateName)
-	switch generated := name[:min(len(name), maxPrefixLength)] + "x"; {
-	case name == "":
+	switch {
+	case machine.Name != "":
+		s.outer = s.outer.With(v1.ValidateMachineName(machine.Name))
+	case machine.GenerateName != "":
+		s.outer = s.outer.With(blueprint.ValidateNamePrefix(machine.GenerateName))
+	default:
 		s.outer = s.outer.With(v1.Problems{{Field: "metadata.name", Message: "a value is required: give the object a name"}})
-	case machine.Name != "" || len(v1.ValidateMachineName(generated)) > 0:
-		s.outer = s.outer.With(v1.ValidateMachineName(name))
 	}
 }
 

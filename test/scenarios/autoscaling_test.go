@@ -74,6 +74,8 @@ func TestFallbackProfilesAreTriedInOrderAndAShortageIsShared(t *testing.T) {
 	s.tries(s.impatient("pioneer", choices), "bx2-4x16", "bx2-8x32", "cx2-8x16")
 	s.tries(s.impatient("follower", choices), "cx2-8x16")
 	s.tries(s.impatient("other-zone", choices, s.InZone(2)), "bx2-4x16")
+	s.Cloud.AddReservation(simulator.Reservation{Name: "yearly", Profile: "bx2-4x16"})
+	s.tries(s.impatient("reserved", choices, reserved), "bx2-4x16")
 
 	// With no choice left the cloud is still asked, whatever it then says.
 	doomed := s.impatient("doomed", withProfiles("bx2-4x16", "bx2-8x32"))
@@ -83,6 +85,23 @@ func TestFallbackProfilesAreTriedInOrderAndAShortageIsShared(t *testing.T) {
 	restock()
 	s.tries(s.impatient("lucky", withProfiles("bx2-4x16", "bx2-8x32")), "bx2-4x16")
 	s.deleteEverything()
+}
+
+func reserved(spec *cluster.Spec) { spec.Reservation = "yearly" }
+
+func TestAFullReservationIsWaitedForUnlessThereIsAFallback(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	reservation := s.Cloud.AddReservation(simulator.Reservation{Name: "yearly", Profile: "bx2-4x16", Capacity: 1})
+	s.Run(cluster.ControllerOptions{})
+	first, patient := s.Worker("first", reserved), s.Worker("patient", reserved)
+	s.tries(first, "bx2-4x16")
+	s.tries(s.Worker("flexible", reserved, withProfiles("bx2-4x16", "cx2-8x16")), "cx2-8x16")
+
+	s.Create(patient)
+	s.waits(patient, "ReservationFull")
+	s.awaitWarning(patient.Name, `"yearly"`, "fallbackProfiles")
+	s.Delete(first)
+	s.expect(s.runs(patient.Name).ReservationID).To(Equal(reservation.ID))
 }
 
 // awaitHints waits for a set to have both generations of the autoscaler's annotations.

@@ -142,9 +142,10 @@ func TestARunningClusterIsTakenOverWithNoWriteToTheCloud(t *testing.T) {
 
 // All worlds share the Infrastructure object, so this test is not parallel, and
 // the endpoint that it names leads to the same clouds.
-func TestEndpointsAreReadAgainWhenTheyChange(t *testing.T) {
+func TestEndpointsAreReadAgainWhenTheyChangeAndReachedThroughTheProxy(t *testing.T) {
 	s := trial{shared.Scenario(t, cluster.WorldOptions{}), t}
-	s.Run(cluster.ControllerOptions{})
+	proxy, proxied := newDecoy(t)
+	s.Run(cluster.ControllerOptions{Env: []string{"HTTPS_PROXY=" + proxy.URL, "NO_PROXY=", "no_proxy="}})
 	s.addRunning("before")
 
 	target, err := url.Parse(shared.Cluster(t).CloudURL())
@@ -176,6 +177,11 @@ func TestEndpointsAreReadAgainWhenTheyChange(t *testing.T) {
 	s.eventually(lists.Load).Should(BeNumerically(">", 0), "listings for the settled Machine")
 	s.addRunning("after")
 	s.expect(creates.Load()).To(BeNumerically(">", 0))
+
+	// Go takes no proxy to a loopback address, but does to a name for one.
+	s.expect(proxied.Load()).To(BeZero())
+	useVPCEndpoint("https://vpc.localhost:1")
+	s.eventually(proxied.Load).Should(BeNumerically(">", 0), "requests to the proxy")
 }
 
 func TestNoSecretIsShownAtAnyVerbosity(t *testing.T) {

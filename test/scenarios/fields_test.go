@@ -109,7 +109,7 @@ func TestResourcesAreFoundByNameIDOrCRN(t *testing.T) {
 	hosts := s.Cloud.AddDedicatedHostGroup(simulator.DedicatedHostGroup{Name: "hosts"})
 	s.Cloud.AddDedicatedHost(simulator.DedicatedHost{Name: "one-of-many", GroupID: hosts.ID})
 	spread := s.Cloud.AddPlacementGroup(simulator.PlacementGroup{Name: "spread"})
-	reserved := s.Cloud.AddReservation(simulator.Reservation{Name: "yearly", Profile: "bx2-4x16"})
+	yearly := s.Cloud.AddReservation(simulator.Reservation{Name: "yearly", Profile: "bx2-4x16"})
 	key := s.Cloud.AddSSHKey(simulator.SSHKey{Name: "admin"})
 	subnet, group, network := k.ComputeSubnets[k.Zones[0]], k.SecurityGroups["openshift-net"], k.NetworkResourceGroup
 	s.Run(cluster.ControllerOptions{})
@@ -132,7 +132,7 @@ func TestResourcesAreFoundByNameIDOrCRN(t *testing.T) {
 			setting{"host-by-" + form, common + ref("dedicatedHost", host.Name, host.ID, host.CRN), And(found, HaveField("PlacementTargetID", host.ID))},
 			setting{"hosts-by-" + form, common + ref("dedicatedHostGroup", hosts.Name, hosts.ID, hosts.CRN), And(found, HaveField("PlacementTargetID", hosts.ID))},
 			setting{"spread-by-" + form, common + ref("placementGroup", spread.Name, spread.ID, spread.CRN), And(found, HaveField("PlacementTargetID", spread.ID))},
-			setting{"reserved-by-" + form, common + ref("reservation", reserved.Name, reserved.ID, reserved.CRN), And(found, HaveField("ReservationID", reserved.ID))},
+			setting{"reserved-by-" + form, common + ref("reservation", yearly.Name, yearly.ID, yearly.CRN), And(found, HaveField("ReservationID", yearly.ID))},
 		)
 	}
 	s.launchesAll(settings)
@@ -153,6 +153,9 @@ func TestImagesComeFromAnywhereAndMayBeImportedAgain(t *testing.T) {
 	s.Create(early)
 	s.AwaitMachine(early.Name, conditionSays(v1.Waiting, corev1.ConditionTrue, `"importing"`, "pending"))
 	s.Cloud.SetImageStatus(importing.ID, "available")
+	s.Cloud.AddImage(simulator.Image{Name: "spreading", Status: "partially_available", Zones: s.Installed.Zones[1:2]})
+	s.Create(s.typed("too-early", "image: spreading"))
+	s.AwaitMachine(s.Name("too-early"), conditionSays(v1.Waiting, corev1.ConditionTrue, `"us-south-1"`, `"us-south-2"`))
 
 	s.launchesAll([]setting{
 		{"own", "{}", HaveField("ImageID", s.Installed.Image.ID)},

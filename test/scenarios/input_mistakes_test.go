@@ -20,7 +20,6 @@ import (
 func TestAMistakeFailsTheMachineWithFieldValueAndRemedy(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
 	s.Cloud.AddImage(simulator.Image{Name: "retired", Status: "obsolete"})
-	s.Cloud.AddImage(simulator.Image{Name: "elsewhere", Status: "partially_available", Zones: s.Installed.Zones[1:2]})
 	s.Cloud.AddDedicatedHost(simulator.DedicatedHost{Name: "big-host"})
 	s.Cloud.AddDedicatedHostGroup(simulator.DedicatedHostGroup{Name: "big-hosts"})
 	s.Cloud.AddPlacementGroup(simulator.PlacementGroup{Name: "spread"})
@@ -70,7 +69,6 @@ func TestAMistakeFailsTheMachineWithFieldValueAndRemedy(t *testing.T) {
 			"loadBalancerPoolMembers[0].pool", "$ID-machineconfig", "$ID-machine-config"),
 
 		{name: "obsolete-image", fields: "image: retired", want: []string{"image: ", `"retired"`, "obsolete", "choose"}},
-		{name: "image-zone", fields: "image: elsewhere", want: []string{"image: ", `"us-south-1"`, `"us-south-2"`}},
 		{name: "subnet-zone", fields: "zone: us-south-2", want: []string{"primaryNetworkInterface.subnet: ", `zone "us-south-1"`, `zone is "us-south-2"`}},
 		{name: "zone-region", fields: "zone: eu-de-1", want: []string{"zone: ", `"eu-de-1"`, `"us-south"`}},
 		{name: "six-groups", fields: "primaryNetworkInterface: {subnet: $SUBNET, securityGroups: [a, b, c, d, e, f]}",
@@ -95,7 +93,7 @@ func TestAMistakeFailsTheMachineWithFieldValueAndRemedy(t *testing.T) {
 	})
 }
 
-// newDecoy returns a server that nothing is meant to call, and the count of its calls.
+// newDecoy returns a server that does nothing, and the count of its calls.
 func newDecoy(t *testing.T) (*httptest.Server, *atomic.Int64) {
 	var calls atomic.Int64
 	decoy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))

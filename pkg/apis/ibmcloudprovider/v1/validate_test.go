@@ -75,6 +75,8 @@ func TestValidate(t *testing.T) {
 			[]string{"bootVolume.encryptionKey: not a CRN", "bootVolume.sizeGiB: 10 to 250", "bootVolume.iops: -1", "bootVolume.bandwidth: -2"}},
 		{"a large sdp boot volume", "bootVolume: {profile: sdp, sizeGiB: 32000, iops: 9000}", nil},
 		{"an unknown volume profile is the cloud's to judge", "bootVolume: {profile: next, sizeGiB: 99000, iops: 5}", nil},
+		{"bandwidth on a profile that derives it", "additionalVolumes: [{name: a, sizeGiB: 10, profile: custom, iops: 100, bandwidth: 1000}]",
+			[]string{`!additionalVolumes[0].bandwidth: additionalVolumes[0].profile "custom"`}},
 		{"IOPS on a tiered profile", "bootVolume: {iops: 3000}", []string{`!bootVolume.iops: bootVolume.profile "general-purpose"`}},
 		{"data volumes", "additionalVolumes: [{name: a, sizeGiB: 9}, {name: a}, {name: A_b, sizeGiB: 1, profile: sdp}]",
 			[]string{"additionalVolumes[0].sizeGiB: 10 to 16000", "additionalVolumes[1].name: additionalVolumes[0]", "additionalVolumes[1].sizeGiB: required", `additionalVolumes[2].name: "A_b"`}},

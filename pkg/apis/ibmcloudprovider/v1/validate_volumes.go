@@ -16,8 +16,9 @@ const maxAdditionalVolumes = 12
 type volumeLimits struct {
 	minBoot, maxBoot int64
 	minData, maxData int64
-	// tiered profiles derive their IOPS from the size.
-	tiered bool
+	// tiered profiles derive their IOPS from the size, and all of the first
+	// generation their bandwidth from the IOPS.
+	tiered, firstGeneration bool
 }
 
 // limitsOf reports false for a profile that IBM may have added since, which is
@@ -25,7 +26,7 @@ type volumeLimits struct {
 func limitsOf(profile string) (volumeLimits, bool) {
 	switch profile {
 	case DefaultVolumeProfile, "5iops-tier", "10iops-tier", "custom":
-		return volumeLimits{minBoot: 10, maxBoot: 250, minData: 10, maxData: 16000, tiered: profile != "custom"}, true
+		return volumeLimits{minBoot: 10, maxBoot: 250, minData: 10, maxData: 16000, tiered: profile != "custom", firstGeneration: true}, true
 	case "sdp":
 		return volumeLimits{minBoot: 10, maxBoot: 32000, minData: 1, maxData: 32000}, true
 	default:
@@ -79,6 +80,10 @@ func (v *validator) volume(field string, boot bool, volume AdditionalVolume) {
 	if limits.tiered && volume.Iops > 0 {
 		v.Warnf(field+".iops", `the cloud is likely to refuse %d, because %s.profile %q derives IOPS from the size: remove it, or set the profile to "custom" or "sdp"`,
 			volume.Iops, field, profile)
+	}
+	if limits.firstGeneration && volume.Bandwidth > 0 {
+		v.Warnf(field+".bandwidth", `the cloud is likely to refuse %d, because %s.profile %q derives bandwidth from IOPS: remove it, or set the profile to "sdp"`,
+			volume.Bandwidth, field, profile)
 	}
 }
 
