@@ -38,8 +38,17 @@ type orphan struct {
 	Zone      string      `json:"zone"`
 	CreatedAt time.Time   `json:"createdAt"`
 	// Node is set if the server is still one of the cluster's Nodes.
-	Node    string `json:"node,omitempty"`
+	Node string `json:"node,omitempty"`
+	// Command is commented out unless the server is known to be safe to remove.
 	Command string `json:"command"`
+	// Advice is what to know before running the command.
+	Advice []string `json:"advice,omitempty"`
+}
+
+// guard disarms the command itself, because scripts run what any format holds.
+func (o *orphan) guard(advice string) {
+	o.Command = "# " + strings.TrimPrefix(o.Command, "# ")
+	o.Advice = append(o.Advice, advice)
 }
 
 // place is a part of the cloud in which the cluster has, or would have, servers.
@@ -171,14 +180,25 @@ func (r *orphanReport) markNodes(ctx context.Context, cluster client.Reader) {
 	}
 	var nodes corev1.NodeList
 	if err := cluster.List(ctx, &nodes); err != nil {
-		r.Gaps = append(r.Gaps, "cannot tell whether an orphan is still a Node: "+err.Error())
+		r.doubt("cannot tell whether an orphan is still a Node: "+err.Error(), "it may still be a Node")
+		return
 	}
-	for i, o := range r.Orphans {
+	for i := range r.Orphans {
+		o := &r.Orphans[i]
 		for _, node := range nodes.Items {
 			if node.Name == o.Name || strings.HasSuffix(node.Spec.ProviderID, "/"+o.ID) {
-				r.Orphans[i].Node = node.Name
+				o.Node = node.Name
+				o.guard("it is still Node " + o.Node + ": drain it first, and if it is control plane, check the etcd quorum and take a backup")
 			}
 		}
+	}
+}
+
+// doubt records a gap that leaves no orphan safe to remove.
+func (r *orphanReport) doubt(gap, advice string) {
+	r.Gaps = append(r.Gaps, gap)
+	for i := range r.Orphans {
+		r.Orphans[i].guard(advice)
 	}
 }
 
@@ -192,12 +212,7 @@ func (p *page) orphans(report *orphanReport, now time.Time) {
 	var steps []diagnosis.Step
 	for _, o := range report.Orphans {
 		rows = append(rows, cells(plain, o.Name, o.ID, string(o.State), o.Profile, o.Zone, diagnosis.Span(now.Sub(o.CreatedAt))))
-		step := diagnosis.Step{Why: o.Name, Command: o.Command}
-		if o.Node != "" {
-			step.Why += " is still Node " + o.Node + ": drain it first, and if it is control plane, check the etcd quorum and take a backup"
-			step.Command = "# " + step.Command
-		}
-		steps = append(steps, step)
+		steps = append(steps, diagnosis.Step{Why: strings.Join(append([]string{o.Name}, o.Advice...), "; "), Command: o.Command})
 	}
 	p.table("", rows)
 	p.notes("Incomplete:", report.Gaps)

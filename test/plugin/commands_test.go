@@ -10,12 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
@@ -156,32 +152,4 @@ func TestKubectlRunsThePluginAndCompletesItsArguments(t *testing.T) {
 	kubectl("ibmcloud", "explain", set.Name, "-n", w.Namespace, "-o", "yaml").exits(0).says("verdict: NoMachine")
 	kubectl("__complete", "ibmcloud", "explain", "-n", w.Namespace, "").says("machineset/"+set.Name, "machine/"+w.Name("a"))
 	kubectl("__complete", "ibmcloud", "wait", "-n", w.Namespace, "").says("machineset/" + set.Name).omits("machine/")
-}
-
-func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing.T) {
-	w := newWorld(t)
-	w.launch(w.Worker("claimed"), cluster.InPhase(machinev1.PhaseRunning))
-	w.plugin("orphans").exits(0).says("no orphans among 1 server.")
-	w.Controllers()[0].Kill()
-
-	add := func(name, profile, clusterID string) simulator.Server {
-		seed := w.Installed.Server(w.Name(name))
-		seed.Profile, seed.Age, seed.Tags = profile, 50*time.Hour, []string{tags.OwnedTag(clusterID)}
-		return w.Cloud.AddServer(seed)
-	}
-	leaked, working, metal := add("leaked", "", w.ClusterID), add("working", "", w.ClusterID), add("metal", "bx2-metal-96x384", w.ClusterID)
-	add("neighbour", "", "another-cluster")
-	_, err := w.RegisterNode(t.Context(), working)
-	w.Must(err)
-
-	list := w.plugin("orphans").exits(0).omits("claimed", "neighbour", metal.ID)
-	list.says(leaked.Name+" "+leaked.ID+" running", "2d2h", "ibmcloud is instance-delete "+leaked.ID)
-	list.says("is still Node "+working.Name, "# ibmcloud target")
-	w.plugin("orphans", "--bare-metal").exits(0).says("bare-metal-server-stop "+metal.ID, "bare-metal-server-delete "+metal.ID)
-	if left := w.Cloud.Servers(); len(left) != 5 {
-		t.Errorf("%d of 5 servers are left", len(left))
-	}
-
-	w.Cloud.SetOutage(simulator.ServiceGlobalTagging, true)
-	w.plugin("orphans").exits(4).says("Incomplete:", "tags of 3 servers are unknown")
 }

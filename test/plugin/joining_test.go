@@ -130,7 +130,7 @@ func TestExplainACSRThatCameAfterTheApprovalWindow(t *testing.T) {
 		return fmt.Appendf(nil, `"creationTimestamp":%q`, t.UTC().Format(time.RFC3339))
 	}
 	created := worker.CreationTimestamp.Time
-	w.spy(func(list []byte) []byte {
+	w.spy("/machines", func(list []byte) []byte {
 		return bytes.ReplaceAll(list, field(created), field(created.Add(-3*time.Hour)))
 	})
 
@@ -195,7 +195,7 @@ func TestExplainReadsNothingTwiceAndWritesNothing(t *testing.T) {
 
 	w.Controllers()[0].Kill()
 	w.Cloud.ResetCalls()
-	spy := w.spy(nil)
+	spy := w.spy("", nil)
 	if table := w.plugin("explain").exits(0); strings.Count(table.stdout, "Booting") != 6 || strings.Contains(table.stdout, "\x1b") {
 		t.Errorf("want six rows, and no colour in a pipe:\n%q", table.stdout)
 	}

@@ -19,8 +19,8 @@ type spy struct {
 	requests map[string]int
 }
 
-// spy counts the plugin's requests from now on, and has the lists of Machines edited.
-func (w *world) spy(editMachines func([]byte) []byte) *spy {
+// spy counts the plugin's requests from now on, and has the replies edited whose paths end with a suffix.
+func (w *world) spy(suffix string, edit func([]byte) []byte) *spy {
 	config := shared.Cluster(w.t).Config
 	target, err := url.Parse(config.Host)
 	w.Must(err)
@@ -34,12 +34,13 @@ func (w *world) spy(editMachines func([]byte) []byte) *spy {
 			s.requests[r.In.Method+" "+r.In.URL.RequestURI()]++
 		},
 		ModifyResponse: func(reply *http.Response) error {
-			if editMachines == nil || !strings.HasSuffix(reply.Request.URL.Path, "/machines") {
+			if edit == nil || !strings.HasSuffix(reply.Request.URL.Path, suffix) {
 				return nil
 			}
 			body, err := io.ReadAll(reply.Body)
 			reply.Body.Close()
-			reply.Body = io.NopCloser(bytes.NewReader(editMachines(body)))
+			reply.Body = io.NopCloser(bytes.NewReader(edit(body)))
+			reply.Header.Del("Content-Length")
 			return err
 		},
 	}
@@ -50,3 +51,6 @@ func (w *world) spy(editMachines func([]byte) []byte) *spy {
 	w.flags = append(w.flags, "--server="+server.URL)
 	return s
 }
+
+// garble makes a read fail, in a way that the client does not retry.
+func garble([]byte) []byte { return []byte("garbled") }

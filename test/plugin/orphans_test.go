@@ -1,0 +1,72 @@
+package plugin
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+// leak adds a server that has a cluster's tag and no Machine.
+func (w *world) leak(name, profile, clusterID string) simulator.Server {
+	seed := w.Installed.Server(w.Name(name))
+	seed.Profile, seed.Age, seed.Tags = profile, 50*time.Hour, []string{tags.OwnedTag(clusterID)}
+	return w.Cloud.AddServer(seed)
+}
+
+// arms wants the JSON of orphans to hold a live command for just these servers.
+func (r result) arms(servers ...simulator.Server) result {
+	r.t.Helper()
+	var report struct {
+		Orphans []struct{ ID, Command string }
+	}
+	r.decode(&report)
+	for _, o := range report.Orphans {
+		wanted := slices.ContainsFunc(servers, func(s simulator.Server) bool { return s.ID == o.ID })
+		if wanted == strings.HasPrefix(o.Command, "# ") {
+			r.t.Fatalf("the command for %s should be live: %t\n%s", o.ID, wanted, r.stdout)
+		}
+	}
+	for _, server := range servers {
+		r.says(server.ID)
+	}
+	return r
+}
+
+func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.launch(w.Worker("claimed"), running())
+	w.plugin("orphans").exits(0).says("no orphans among 1 server.")
+	w.Controllers()[0].Kill()
+
+	leaked, metal := w.leak("leaked", "", w.ClusterID), w.leak("metal", "bx2-metal-96x384", w.ClusterID)
+	w.leak("neighbour", "", "another-cluster")
+
+	list := w.plugin("orphans").exits(0).omits("claimed", "neighbour", metal.ID)
+	list.says(leaked.Name+" "+leaked.ID+" running", "2d2h", "ibmcloud is instance-delete "+leaked.ID)
+	w.plugin("orphans", "--bare-metal").exits(0).says("bare-metal-server-stop "+metal.ID, "bare-metal-server-delete "+metal.ID)
+	if left := w.Cloud.Servers(); len(left) != 4 {
+		t.Errorf("%d of 4 servers are left", len(left))
+	}
+
+	w.Cloud.SetOutage(simulator.ServiceGlobalTagging, true)
+	w.plugin("orphans").exits(4).says("Incomplete:", "tags of 2 servers are unknown")
+}
+
+func TestOrphansGivesNoLiveCommandForWhatMayBeANode(t *testing.T) {
+	w := newIdleWorld(t, cluster.WorldOptions{})
+	w.Create(w.MachineSet("pool", 0))
+	leaked, working := w.leak("leaked", "", w.ClusterID), w.leak("working", "", w.ClusterID)
+	_, err := w.RegisterNode(t.Context(), working)
+	w.Must(err)
+
+	w.plugin("orphans").exits(0).says("is still Node "+working.Name, "# ibmcloud target")
+	w.plugin("orphans", "-o", "json").exits(0).arms(leaked).says("is still Node " + working.Name)
+
+	w.spy("/nodes", garble)
+	w.plugin("orphans", "-o", "json").exits(4).arms().says(leaked.ID, "may still be a Node")
+}
