@@ -103,9 +103,10 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 			report.Gaps = append(report.Gaps, fmt.Sprintf("the tags of %s are unknown: %v", diagnosis.Count(result.Unchecked, "server"), result.Err))
 		}
 		for _, s := range result.Orphans {
+			command, advice := diagnosis.RemovalCommand(&s)
 			report.Orphans = append(report.Orphans, orphan{
 				ID: s.ID, Name: s.Name, Kind: s.Location.Kind, State: s.State, Profile: s.Profile, Zone: s.Zone,
-				CreatedAt: s.CreatedAt.UTC(), Command: diagnosis.DeleteCommand(&s),
+				CreatedAt: s.CreatedAt.UTC(), Command: command, Advice: advice,
 			})
 		}
 	}

@@ -146,34 +146,32 @@ func (c Commands) etcdCaution() *Caution {
 }
 
 // ibmcloud names the region, since the command works in the one last targeted.
-func ibmcloud(server *cloud.Server, verbs ...[]string) string {
+func ibmcloud(server *cloud.Server, verb string, flags ...string) string {
 	noun := "instance"
 	if server.Location.Kind == cloud.BareMetal {
 		noun = "bare-metal-server"
 	}
-	commands := []string{line("ibmcloud", "target", "-r", server.Location.Region)}
-	for _, verb := range verbs {
-		commands = append(commands, line(slices.Concat([]string{"ibmcloud", "is", noun + verb[0], server.ID}, verb[1:])...))
-	}
-	return strings.Join(commands, " && ")
+	return line("ibmcloud", "target", "-r", server.Location.Region) + " && " + line(append([]string{"ibmcloud", "is", noun + verb, server.ID}, flags...)...)
 }
 
 func showServer(server *cloud.Server) Step {
-	return Step{"See what IBM Cloud says of it", ibmcloud(server, []string{""})}
+	return Step{"See what IBM Cloud says of it", ibmcloud(server, "")}
 }
 
 func openConsole(server *cloud.Server) Step {
-	return Step{"Watch it boot", ibmcloud(server, []string{"-console"})}
+	return Step{"Watch it boot", ibmcloud(server, "-console")}
 }
 
 func startServer(server *cloud.Server) Step {
-	return Step{"Start it", ibmcloud(server, []string{"-start"})}
+	return Step{"Start it", ibmcloud(server, "-start")}
 }
 
-// DeleteCommand returns the command that deletes a server. Bare metal must be stopped first.
-func DeleteCommand(server *cloud.Server) string {
+// RemovalCommand returns the next command towards deleting a server, with advice
+// if it is not the last. A stop returns before it has taken effect, and bare
+// metal cannot be deleted until it has, so the two cannot be chained.
+func RemovalCommand(server *cloud.Server) (command string, advice []string) {
 	if server.Location.Kind == cloud.BareMetal && server.State != cloud.Stopped && server.State != cloud.Failed {
-		return ibmcloud(server, []string{"-stop", "--type", "hard"}, []string{"-delete"})
+		return ibmcloud(server, "-stop", "--type", "hard"), []string{"bare metal must be stopped first: once it is, run orphans again for the delete command"}
 	}
-	return ibmcloud(server, []string{"-delete"})
+	return ibmcloud(server, "-delete"), nil
 }

@@ -48,7 +48,9 @@ func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing
 
 	list := w.plugin("orphans").exits(0).omits("claimed", "neighbour", metal.ID)
 	list.says(leaked.Name+" "+leaked.ID+" running", "2d2h", "ibmcloud is instance-delete "+leaked.ID)
-	w.plugin("orphans", "--bare-metal").exits(0).says("bare-metal-server-stop "+metal.ID, "bare-metal-server-delete "+metal.ID)
+	w.plugin("orphans", "--bare-metal").exits(0).says("run orphans again", "bare-metal-server-stop "+metal.ID).omits("bare-metal-server-delete")
+	w.Must(w.Cloud.StopServer(metal.ID))
+	w.plugin("orphans", "--bare-metal").exits(0).says("bare-metal-server-delete " + metal.ID).omits("bare-metal-server-stop")
 	if left := w.Cloud.Servers(); len(left) != 4 {
 		t.Errorf("%d of 4 servers are left", len(left))
 	}
