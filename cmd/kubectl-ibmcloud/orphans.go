@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -55,7 +54,6 @@ func (o *orphan) guard(advice string) {
 type place struct {
 	connection *connection.Connection
 	location   cloud.Location
-	clusterID  string
 }
 
 func newOrphans(p *plugin) *cobra.Command {
@@ -83,7 +81,17 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 		return err
 	}
 	report := &orphanReport{Orphans: []orphan{}}
-	places := p.places(ctx, diagnosis.ReadOnce(cluster), found, bareMetal, report)
+	once := diagnosis.ReadOnce(cluster)
+	clusterID, doubt := orphans.ClusterID(ctx, once, found.machines)
+	if clusterID == "" {
+		return unreadable("%w", doubt)
+	}
+	for _, id := range orphans.LabelledIDs(found.machines) {
+		if !strings.EqualFold(id, clusterID) {
+			report.Gaps = append(report.Gaps, fmt.Sprintf("some Machines are labelled for cluster %q, not %q; servers with that tag are left out, as they may be another cluster's", id, clusterID))
+		}
+	}
+	places := p.places(ctx, once, found, bareMetal, report)
 	servers := make([][]cloud.Server, len(places))
 	for i, place := range places {
 		if servers[i], _, err = place.connection.Servers(ctx, place.location); err != nil {
@@ -98,7 +106,7 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 
 	finder := orphans.NewFinder(p.clock, orphans.Options{})
 	for i, place := range places {
-		result := finder.Find(ctx, orphans.Search{ClusterID: place.clusterID, Servers: servers[i], Machines: found.machines, Tags: place.connection})
+		result := finder.Find(ctx, orphans.Search{ClusterID: clusterID, Servers: servers[i], Machines: found.machines, Tags: place.connection})
 		if !result.Complete() {
 			report.Gaps = append(report.Gaps, fmt.Sprintf("the tags of %s are unknown: %v", diagnosis.Count(result.Unchecked, "server"), result.Err))
 		}
@@ -109,6 +117,9 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 				CreatedAt: s.CreatedAt.UTC(), Command: command, Advice: advice,
 			})
 		}
+	}
+	if doubt != nil {
+		report.doubt(doubt.Error(), "it may be another cluster's")
 	}
 	report.markNodes(ctx, cluster)
 	report.Gaps = distinct(report.Gaps)
@@ -123,13 +134,8 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 func (p *plugin) places(ctx context.Context, cluster client.Reader, found fleet, bareMetal bool, report *orphanReport) []place {
 	machines := slices.Clone(found.machines)
 	for _, set := range found.sets {
-		template := machinev1.Machine{Spec: set.Spec.Template.Spec}
-		template.Labels = set.Spec.Template.Labels
-		machines = append(machines, template)
+		machines = append(machines, machinev1.Machine{Spec: set.Spec.Template.Spec})
 	}
-	var infrastructure configv1.Infrastructure
-	_ = cluster.Get(ctx, client.ObjectKey{Name: "cluster"}, &infrastructure) // Connect reports a failure.
-
 	connector := connection.New(cluster, p.cloudOptions())
 	var places []place
 	for i := range machines {
@@ -144,13 +150,12 @@ func (p *plugin) places(ctx context.Context, cluster client.Reader, found fleet,
 			}
 			continue
 		}
-		at.clusterID = cmp.Or(machines[i].Labels[machinev1.MachineClusterIDLabel], infrastructure.Status.InfrastructureName)
 		kinds := []cloud.Kind{cloud.Virtual, at.location.Kind}
 		if bareMetal {
 			kinds = append(kinds, cloud.BareMetal)
 		}
 		for _, at.location.Kind = range kinds {
-			if !slices.ContainsFunc(places, func(known place) bool { return known.location == at.location && known.clusterID == at.clusterID }) {
+			if !slices.ContainsFunc(places, func(known place) bool { return known.location == at.location }) {
 				places = append(places, at)
 			}
 		}

@@ -54,7 +54,13 @@ func (p *Provider) searchOrphans(ctx context.Context, finder *orphans.Finder) (i
 		if !readsTags || len(machines.Items) == 0 {
 			continue
 		}
-		clusterID := machines.Items[0].Labels[machinev1.MachineClusterIDLabel]
+		clusterID, doubt := orphans.ClusterID(ctx, p.cached, machines.Items)
+		if clusterID == "" {
+			return 0, doubt
+		}
+		if doubt != nil {
+			klog.FromContext(ctx).V(2).Info("The count of orphans may include another cluster's servers", "reason", doubt)
+		}
 		for _, orphan := range finder.Find(ctx, orphans.Search{ClusterID: clusterID, Servers: servers, Machines: machines.Items, Tags: reader}).Orphans {
 			found[orphan.ID] = true
 		}

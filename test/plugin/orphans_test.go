@@ -1,15 +1,22 @@
 package plugin
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
+
+// ours is the id of the cluster that all worlds share. The labels that a world
+// gives its Machines hold another, as those copied from another cluster do.
+const ours = cluster.InfrastructureName
 
 // leak adds a server that has a cluster's tag and no Machine.
 func (w *world) leak(name, profile, clusterID string) simulator.Server {
@@ -39,11 +46,13 @@ func (r result) arms(servers ...simulator.Server) result {
 
 func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing.T) {
 	w := newWorld(t)
-	w.launch(w.Worker("claimed"), running())
+	claimed := w.Worker("claimed")
+	claimed.Labels[machinev1.MachineClusterIDLabel] = ours
+	w.launch(claimed, running())
 	w.plugin("orphans").exits(0).says("no orphans among 1 server.")
 	w.Controllers()[0].Kill()
 
-	leaked, metal := w.leak("leaked", "", w.ClusterID), w.leak("metal", "bx2-metal-96x384", w.ClusterID)
+	leaked, metal := w.leak("leaked", "", ours), w.leak("metal", "bx2-metal-96x384", ours)
 	w.leak("neighbour", "", "another-cluster")
 
 	list := w.plugin("orphans").exits(0).omits("claimed", "neighbour", metal.ID)
@@ -62,7 +71,7 @@ func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing
 func TestOrphansGivesNoLiveCommandForWhatMayBeANode(t *testing.T) {
 	w := newIdleWorld(t, cluster.WorldOptions{})
 	w.Create(w.MachineSet("pool", 0))
-	leaked, working := w.leak("leaked", "", w.ClusterID), w.leak("working", "", w.ClusterID)
+	leaked, working := w.leak("leaked", "", ours), w.leak("working", "", ours)
 	_, err := w.RegisterNode(t.Context(), working)
 	w.Must(err)
 
@@ -71,4 +80,22 @@ func TestOrphansGivesNoLiveCommandForWhatMayBeANode(t *testing.T) {
 
 	w.spy("/nodes", garble)
 	w.plugin("orphans", "-o", "json").exits(4).arms().says(leaked.ID, "may still be a Node")
+}
+
+func TestOrphansIsNotMisledByLabelsCopiedFromAnotherCluster(t *testing.T) {
+	w := newIdleWorld(t, cluster.WorldOptions{})
+	leaked, theirs := w.leak("leaked", "", ours), w.leak("theirs", "", w.ClusterID)
+	w.Create(w.MachineSet("copied", 0))
+	w.plugin("orphans", "-o", "json").exits(0).omits(theirs.ID).arms(leaked)
+
+	w.Create(w.Worker("copied"))
+	w.plugin("orphans").exits(4).omits(theirs.ID).says(leaked.ID, "Incomplete:", "labelled for cluster", w.ClusterID)
+
+	w.spy("/infrastructures/cluster", func(body []byte) []byte { return bytes.ReplaceAll(body, []byte(`"`+ours+`"`), []byte(`""`)) })
+	w.plugin("orphans", "-o", "json").exits(4).arms().says(theirs.ID, "may be another cluster's", "from the Machines' labels")
+
+	native := w.Worker("native")
+	native.Labels[machinev1.MachineClusterIDLabel] = ours
+	w.Create(native)
+	w.plugin("orphans").exits(4).omits(leaked.ID, theirs.ID).says("id is unknown")
 }
