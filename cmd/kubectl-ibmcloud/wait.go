@@ -73,7 +73,7 @@ time runs out while they are still coming.`,
 	return command
 }
 
-// wait goes by what the controller records, and so costs the cloud nothing.
+// wait reads only the cluster, and so costs the cloud nothing.
 func (p *plugin) wait(ctx context.Context, name string, timeout *time.Duration) error {
 	cluster, found, err := p.connect(ctx)
 	if err != nil {
@@ -97,7 +97,7 @@ func (p *plugin) wait(ctx context.Context, name string, timeout *time.Duration) 
 		if first && limit > 0 {
 			log.line(plain, "Waiting up to %s for machineset/%s.", diagnosis.Span(limit), name)
 		}
-		state := p.progressOf(set, members, now)
+		state := progressOf(set, p.diagnose(ctx, cluster, members, now), p.commands())
 		log.update(state, err, now)
 
 		left := limit - now.Sub(log.start)
@@ -136,18 +136,31 @@ func (p *plugin) reread(ctx context.Context, cluster client.Reader, set *machine
 	return fresh, diagnosis.Members(fresh, machines.Items), nil
 }
 
-func (p *plugin) progressOf(set *machinev1.MachineSet, members []machinev1.Machine, now time.Time) progress {
-	state := progress{Replicas: diagnosis.Replicas(set), Stages: map[diagnosis.Stage]int{}, Waiting: []diagnosis.Diagnosis{}}
+// diagnose goes by what the controller records, which is cheap, but gives up on
+// a Machine only as explain would: the controller may not be allowed to see its CSR.
+func (p *plugin) diagnose(ctx context.Context, cluster client.Reader, members []machinev1.Machine, now time.Time) []diagnosis.Diagnosis {
+	investigator := diagnosis.NewInvestigator(ctx, cluster, diagnosis.Options{Policy: p.policy, Commands: p.commands(), Clock: p.clock, Now: now})
 	var all []diagnosis.Diagnosis
+	var doomed []machinev1.Machine
 	for i := range members {
-		d := diagnosis.Diagnose(diagnosis.Recorded(&members[i], p.policy, now), p.commands())
-		all = append(all, d)
+		if d := diagnosis.Diagnose(diagnosis.Recorded(&members[i], p.policy, now), p.commands()); d.Outlook == diagnosis.Final {
+			doomed = append(doomed, members[i])
+		} else {
+			all = append(all, d)
+		}
+	}
+	return append(all, investigator.Machines(ctx, doomed)...)
+}
+
+func progressOf(set *machinev1.MachineSet, all []diagnosis.Diagnosis, commands diagnosis.Commands) progress {
+	state := progress{Replicas: diagnosis.Replicas(set), Stages: map[diagnosis.Stage]int{}, Waiting: []diagnosis.Diagnosis{}}
+	for _, d := range all {
 		if state.Stages[d.Stage]++; d.Stage != diagnosis.StageJoined && d.Stage != diagnosis.StageDeleting {
 			state.Waiting = append(state.Waiting, d)
 		}
 	}
-	present := len(members) - state.Stages[diagnosis.StageDeleting]
-	if whole := diagnosis.DiagnoseSet(set, all, nil, p.commands()); present < state.Replicas {
+	present := len(all) - state.Stages[diagnosis.StageDeleting]
+	if whole := diagnosis.DiagnoseSet(set, all, nil, commands); present < state.Replicas {
 		whole.Machines = nil
 		state.Waiting = append(state.Waiting, whole)
 	}
@@ -180,6 +193,7 @@ func (p *plugin) conclude(state progress, log *waitLog) error {
 		code = exitNo
 		log.caution(state.Waiting)
 		log.paragraph(red, "Cannot join:", state.Waiting[0].Name+": "+state.Waiting[0].Summary)
+		log.notes("Note:", state.Waiting[0].Gaps)
 	} else {
 		log.line(yellow, "Timed out with %d of %s joined.", state.Stages[diagnosis.StageJoined], diagnosis.Count(state.Replicas, "Machine"))
 		if len(state.Waiting) > 0 {

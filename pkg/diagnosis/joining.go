@@ -32,11 +32,11 @@ func (r reading) judgeJoining() Diagnosis {
 	case reason == lifecycle.ReasonCSRPending:
 		return verdict(CSRPending, NeedsAction, r.message, r.run.listCSRs(), r.run.approverLog())
 	case reason == lifecycle.ReasonReplacementExhausted:
-		return verdict(Exhausted, Final, r.message, append(r.inspect(), r.deleteMachine())...)
+		return verdict(Exhausted, r.deadEnd(), r.message, append(r.inspect(), r.deleteMachine())...)
 	case reason == lifecycle.ReasonApprovalWindowClosed:
-		return verdict(ApprovalWindowClosed, Final, r.message, append(r.console(), r.deleteMachine())...)
+		return verdict(ApprovalWindowClosed, r.deadEnd(), r.message, append(r.console(), r.deleteMachine())...)
 	case reason == lifecycle.ReasonNoConfigServer, reason == lifecycle.ReasonInstanceKept:
-		return verdict(Stuck, Final, r.message, append(r.console(), r.deleteMachine())...)
+		return verdict(Stuck, r.deadEnd(), r.message, append(r.console(), r.deleteMachine())...)
 	case reason == lifecycle.ReasonEvidenceUnavailable:
 		return verdict(Stuck, NeedsAction, r.message, r.run.log(machineController, r.machine.Name))
 	}
@@ -47,6 +47,17 @@ func (r reading) judgeJoining() Diagnosis {
 		return r.judgeStuck()
 	}
 	return r.judgeBooting()
+}
+
+// deadEnd is the outlook of a Machine that the controller has given up on. It is
+// not final while the next try at a failed read may show a CSR or a Node.
+func (r reading) deadEnd() Outlook {
+	for _, err := range []*cloud.Error{r.Facts.CSR.Err, r.Facts.Nodes.Err} {
+		if err != nil && err.Class == cloud.Retry {
+			return NeedsAction
+		}
+	}
+	return Final
 }
 
 func (r reading) judgeNotRunning() Diagnosis {

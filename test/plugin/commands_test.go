@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
@@ -101,6 +103,25 @@ func TestWaitExitsOneAsSoonAsAMachineCanNeverJoin(t *testing.T) {
 	if exhausted().exits(1).decode(&progress); progress.Outcome != "Never" || progress.Waiting[0].Verdict != "Exhausted" {
 		t.Errorf("the result is %+v", progress)
 	}
+}
+
+func TestWaitDoesNotGiveUpOnAMachineWhoseCSROnlyTheControllerCannotSee(t *testing.T) {
+	w := newIdleWorld(t, cluster.WorldOptions{})
+	w.Run(cluster.ControllerOptions{Args: []string{"--join-deadline=1s"}})
+	w.Hold(cluster.ApproveCSR, "")
+	set := w.MachineSet("pool", 1)
+	set.Spec.Template.Annotations = map[string]string{v1.ReplacementAnnotation: "spent"}
+	w.Create(set)
+	worker := w.AwaitMachines(1, notJoined(lifecycle.ReasonReplacementExhausted))[0]
+	w.explains(worker.Name, diagnosis.CSRPending)
+	w.plugin("wait", set.Name, "--timeout=0").exits(2).says("CSRPending")
+
+	w.spy("/certificatesigningrequests", garble)
+	w.plugin("wait", set.Name, "--timeout=0").exits(2).says("Exhausted")
+
+	w.flags = nil
+	w.becomeViewer()
+	w.plugin("wait", set.Name).exits(1).says("Cannot join:", "not allowed to read the CSRs")
 }
 
 func TestWaitExitsTwoWhileMachinesAreStillComingAndOneIfTheSetGoes(t *testing.T) {
