@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -121,6 +122,34 @@ func TestVerdicts(t *testing.T) {
 			c.given.Facts.Machine.Labels = map[string]string{"machine.openshift.io/cluster-api-machine-role": "master"}
 			if Diagnose(c.given, Commands{}).Caution == nil {
 				t.Error("a master would get no caution")
+			}
+		})
+	}
+}
+
+func TestAHealthCheckThatHasLetItsTimeGoByIsOnlyWarnedOf(t *testing.T) {
+	early, late := lifecycle.HealthCheck{Name: "early", StartupTimeout: 10 * time.Minute}, lifecycle.HealthCheck{Name: "late", StartupTimeout: 20 * time.Minute}
+	for name, c := range map[string]struct {
+		age     time.Duration
+		checks  []lifecycle.HealthCheck
+		verdict Verdict
+		deleter string
+	}{
+		"just due":                  {10*time.Minute + time.Second, []lifecycle.HealthCheck{late, early}, HealthCheckFirst, "early"},
+		"overdue":                   {13 * time.Minute, []lifecycle.HealthCheck{early}, Stuck, ""},
+		"overdue, and another left": {13 * time.Minute, []lifecycle.HealthCheck{early, late}, HealthCheckFirst, "late"},
+		"unread, and surely due":    {32 * time.Minute, nil, Stuck, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			given := waitingCase(12*time.Minute, lifecycle.ReasonWaitingForNode).with(withCondition(v1.HealthCheckConflict, ""))
+			given.Facts.Machine.Status.LastUpdated = ago(c.age)
+			if c.checks != nil {
+				given.Facts.HealthChecks = lifecycle.Learn(c.checks, nil)
+			}
+			d := Diagnose(given, Commands{})
+			foretold := slices.ContainsFunc(d.Timeline, func(m Moment) bool { return strings.Contains(m.What, c.deleter+" deletes the Machine") })
+			if acts := c.deleter != ""; d.Verdict != c.verdict || !strings.Contains(d.Summary, c.deleter) || foretold != acts || (len(d.Warnings) == 0) != acts {
+				t.Errorf("got %s: %s\nwith the warnings %q and the timeline %v", d.Verdict, d.Summary, d.Warnings, d.Timeline)
 			}
 		})
 	}

@@ -114,7 +114,7 @@ func (r reading) describeDeadline() string {
 // warnings adds the conditions that hold nothing up.
 func (r reading) warnings(d Diagnosis) []string {
 	warnings := d.Warnings
-	_, hasty := r.hastyHealthCheck()
+	hasty := len(r.hastyHealthChecks()) > 0
 	for _, c := range r.Facts.Status.Conditions {
 		switch sideJob := c.Type == v1.TagsAttached || c.Type == v1.LoadBalancersReady; {
 		case r.machine.DeletionTimestamp != nil || r.failed():
@@ -174,7 +174,7 @@ func (r reading) timeline(d Diagnosis) []Moment {
 		}
 	}
 
-	if check, hasty := r.hastyHealthCheck(); hasty && check.Name != "" {
+	if check, ok := r.nextHealthCheck(); ok && check.Name != "" {
 		add(r.healthCheckActsAt(check), "health check %s deletes the Machine, unless it has joined", check.Name)
 	}
 	if !d.ReplaceAt.IsZero() {

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -14,7 +15,7 @@ const (
 	// An instance that is silent for one part in suspectAfter of its deadline
 	// is called stuck: five minutes, by default. The controller waits for all of it.
 	suspectAfter = 3
-	// handover is how long the cluster normally takes over a CSR or a new Node.
+	// handover is how long the cluster normally takes over a CSR, a new Node or a remediation.
 	handover = time.Minute
 )
 
@@ -40,7 +41,7 @@ func (r reading) judgeJoining() Diagnosis {
 	case reason == lifecycle.ReasonEvidenceUnavailable:
 		return verdict(Stuck, NeedsAction, r.message, r.run.log(machineController, r.machine.Name))
 	}
-	if check, ok := r.hastyHealthCheck(); ok {
+	if check, ok := r.nextHealthCheck(); ok {
 		return r.judgeHealthCheck(check)
 	}
 	if r.suspect() {
@@ -176,17 +177,31 @@ func (r reading) judgeRetirement() Diagnosis {
 	return d
 }
 
-// hastyHealthCheck returns the check that would delete the Machine before its
+// hastyHealthChecks returns the checks that allow the Machine no more than its
 // join deadline. The controller's word stands unless a check was since mended.
-func (r reading) hastyHealthCheck() (first lifecycle.HealthCheck, ok bool) {
-	for _, check := range r.Facts.HealthChecks.Value {
-		if first.Name == "" || check.StartupTimeout < first.StartupTimeout {
-			first = check
+func (r reading) hastyHealthChecks() []lifecycle.HealthCheck {
+	switch checks := r.Facts.HealthChecks; {
+	case r.Facts.Status.Condition(v1.HealthCheckConflict).Type == "":
+		return nil
+	case !checks.Known || checks.Err != nil:
+		// The check is nameless, and its time-out is the longest that it can be.
+		return []lifecycle.HealthCheck{{StartupTimeout: r.deadline()}}
+	default:
+		return slices.DeleteFunc(slices.Clone(checks.Value), func(check lifecycle.HealthCheck) bool {
+			return r.Facts.Status.JoinDeadline != "" && check.StartupTimeout > r.deadline()
+		})
+	}
+}
+
+// nextHealthCheck returns the hasty check that acts first. One that has let its
+// time go by is not remediating, as when more than its maxUnhealthy are unhealthy.
+func (r reading) nextHealthCheck() (first lifecycle.HealthCheck, ok bool) {
+	for _, check := range r.hastyHealthChecks() {
+		if r.Now.Sub(r.healthCheckActsAt(check)) < handover && (!ok || check.StartupTimeout < first.StartupTimeout) {
+			first, ok = check, true
 		}
 	}
-	judged := r.Facts.HealthChecks.Known && r.Facts.HealthChecks.Err == nil && r.Facts.Status.JoinDeadline != ""
-	mended := judged && (first.Name == "" || first.StartupTimeout > r.deadline())
-	return first, r.Facts.Status.Condition(v1.HealthCheckConflict).Type != "" && !mended
+	return first, ok
 }
 
 func (r reading) healthCheckActsAt(check lifecycle.HealthCheck) time.Time {
