@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -25,6 +26,16 @@ func read(t *testing.T, path ...string) string {
 }
 
 func page(t *testing.T, name string) string { return read(t, root, "docs", name) }
+
+// inModule returns the path of a file that a dependency ships.
+func inModule(t *testing.T, module, path string) string {
+	t.Helper()
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-mod=mod", "-m", "-f", "{{.Dir}}", module).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Join(strings.TrimSpace(string(dir)), path)
+}
 
 // matches returns the first group of every match, sorted and without repeats.
 func matches(pattern, text string) []string {

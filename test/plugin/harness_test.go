@@ -168,18 +168,23 @@ func (w *world) becomeViewer() {
 	})
 }
 
-// paste runs the last command that a diagnosis suggests, with kubectl standing in for oc.
+// paste runs the last command that a diagnosis suggests.
 func (w *world) paste(target string) {
 	w.t.Helper()
 	next := w.diagnosis(target).Next
-	script := `oc() { if [ "$1" = adm ]; then shift; fi; "$KUBECTL" "$@"; }; ` + next[len(next)-1].Command
+	w.shell(next[len(next)-1].Command).exits(0)
+}
+
+// shell runs a script, with kubectl standing in for oc.
+func (w *world) shell(script string) result {
+	w.t.Helper()
+	script = `oc() { if [ "$1" = adm ]; then shift; fi; "$KUBECTL" "$@"; }; ` + script
 	command := exec.CommandContext(w.t.Context(), "sh", "-c", script)
 	command.Env = []string{"KUBECONFIG=" + w.Kubeconfig, "HOME=" + w.t.TempDir(), "KUBECTL=" + shared.Cluster(w.t).Kubectl}
 	command.Dir = w.t.TempDir()
 	w.Must(os.WriteFile(command.Dir+"/apikey", []byte(w.APIKey+"\n"), 0o600))
-	if output, err := command.CombinedOutput(); err != nil {
-		w.t.Fatalf("%s: %v\n%s", script, err, output)
-	}
+	output, _ := command.CombinedOutput() // The exit code is looked at.
+	return result{t: w.t, stdout: string(output), code: command.ProcessState.ExitCode()}
 }
 
 func notJoined(reason lifecycle.Reason) cluster.MachineCheck {

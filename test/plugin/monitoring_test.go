@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -145,11 +143,7 @@ func TestTheControllerServesEverySeriesThatTheAlertsSelect(t *testing.T) {
 }
 
 func TestTheOperatorsManifestsLetPrometheusScrapeTheControllerAndLoadTheRule(t *testing.T) {
-	module, err := exec.CommandContext(t.Context(), "go", "list", "-mod=mod", "-m", "-f", "{{.Dir}}", "github.com/openshift/machine-api-operator").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	install, err := manifest.Read([]string{filepath.Join(strings.TrimSpace(string(module)), "install")}, nil)
+	install, err := manifest.Read([]string{inModule(t, "github.com/openshift/machine-api-operator", "install")}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
