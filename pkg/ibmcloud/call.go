@@ -66,8 +66,8 @@ type call struct {
 // The SDKs escape a path segment, but would let "." and ".." through.
 var plainID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,127}$`)
 
-// do makes a call. It repeats a request only after a definite refusal, so
-// never applies a write twice.
+// do makes a call. It repeats a write only after a definite refusal, so never
+// applies one twice.
 func (c *Client) do(ctx context.Context, call call) error {
 	for _, id := range call.ids {
 		if !plainID.MatchString(id) {
@@ -78,7 +78,7 @@ func (c *Client) do(ctx context.Context, call call) error {
 	queueing, cancel := context.WithTimeout(ctx, maxQueueing)
 	defer cancel()
 
-	throttled, renewed := 0, false
+	throttled, renewed, repeated := 0, false, false
 	for {
 		token, failure := c.admit(queueing, call)
 		if failure != nil {
@@ -87,7 +87,12 @@ func (c *Client) do(ctx context.Context, call call) error {
 		status, failure := c.attempt(ctx, call, token)
 		switch {
 		case failure == nil:
+			c.answering.Store(true)
 			return nil
+		// A decision or a listing takes several reads, and one stray fault would
+		// waste them all. An outage earns a single repeat, for all callers together.
+		case status >= http.StatusInternalServerError && call.access != writes && failure.RetryAfter == 0 && !repeated && c.answering.Swap(false):
+			repeated = true
 		case status == 0 && call.service == serviceVPC:
 			return c.explainSilence(ctx, failure)
 		case status == http.StatusUnauthorized && renewed:

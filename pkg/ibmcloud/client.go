@@ -101,6 +101,8 @@ type Client struct {
 
 	// regionAnswered is set once the VPC endpoint has given any reply.
 	regionAnswered atomic.Bool
+	// answering is set if a call has succeeded since a read was last repeated.
+	answering atomic.Bool
 }
 
 // NewClient returns a client. It makes no call.

@@ -214,3 +214,20 @@ func TestARegionIsInvalidOnlyWhenItProvablyDoesNotExist(t *testing.T) {
 		})
 	}
 }
+
+func TestAReadIsRepeatedForAStrayFaultButNotThroughAnOutage(t *testing.T) {
+	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
+		succeeds(t, w.ping(t))
+		w.sim.Inject(simulator.Fault{Status: http.StatusInternalServerError, Times: 1})
+		succeeds(t, w.ping(t))
+
+		w.sim.ResetCalls()
+		w.sim.SetOutage(simulator.ServiceVPC, true)
+		fails(t, errorOf(w.CreateServer(t.Context(), w.request("a"))), cloud.Retry, cloud.ReasonUnavailable)
+		for range 5 {
+			fails(t, w.ping(t), cloud.Retry, cloud.ReasonUnavailable)
+		}
+		same(t, "creates", w.sim.Calls().Route(createRoute), 1)
+		same(t, "reads", w.sim.Calls().Total()-1, 6)
+	})
+}

@@ -71,11 +71,7 @@ func (o *Observer) searchByID(ctx context.Context, seen *Observation, live bool)
 		o.shortages.notice(seen.Spec, search.Found)
 		return search, err
 	}
-	var maxAge time.Duration
-	if teardown := seen.Status.Teardown; teardown != nil && teardown.DeletingSince != nil {
-		maxAge = vpcProofLasts
-	}
-	return search, vouch(ctx, seen, view, &search, maxAge)
+	return search, vouch(ctx, seen, view, &search)
 }
 
 // searchBlindly looks for an instance whose VPC is unknown, because the spec no
@@ -121,11 +117,15 @@ func (o *Observer) searchByName(ctx context.Context, seen *Observation, live boo
 	if len(search.Found) > 0 || !seen.HasLaunched() {
 		return search, nil
 	}
-	return search, vouch(ctx, seen, view, &search, 0)
+	return search, vouch(ctx, seen, view, &search)
 }
 
 // vouch adds to an empty search what it takes to believe it.
-func vouch(ctx context.Context, seen *Observation, view *inventory.View, search *lifecycle.Search, maxAge time.Duration) (err error) {
+func vouch(ctx context.Context, seen *Observation, view *inventory.View, search *lifecycle.Search) (err error) {
+	var maxAge time.Duration
+	if teardown := seen.Status.Teardown; teardown != nil && teardown.DeletingSince != nil {
+		maxAge = vpcProofLasts
+	}
 	if search.Account, err = seen.Connection.Account(ctx); err != nil {
 		return err
 	}
