@@ -93,6 +93,12 @@ func TestVerdicts(t *testing.T) {
 		"a deletion behind a busy balancer":  {waitingCase(0, booting).with(deleted).with(leavingPool(false)), Deleting, InProgress, "as stored"},
 		"a deletion behind a failed one":     {waitingCase(0, booting).with(deleted).with(leavingPool(true)), BlockedByCloud, NeedsAction, "as stored"},
 		"a replacement behind a failed one":  {waitingCase(time.Hour, lifecycle.ReasonInstanceRetiring).with(leavingPool(true)), WaitingForCloud, NeedsAction, "as stored"},
+		"a replacement behind a Node's finalizer": {
+			waitingCase(time.Hour, lifecycle.ReasonInstanceRetiring).with(withCondition(v1.MachineReplacement, v1.MachineReplacementInProgress)).
+				with(withCondition(v1.Waiting, "NodeTerminating")),
+			Replacing, NeedsAction, "as stored",
+		},
+		"a full reservation": {waitingCase(0, booting).with(withCondition(v1.Waiting, "ReservationFull")), WaitingForQuota, NeedsAction, "as stored"},
 		"a pre-drain hook with no Node to drain": {
 			waitingCase(0, booting).with(deleted).with(func(c *Case) { c.Facts.Machine.Spec.LifecycleHooks.PreDrain = make([]machinev1.LifecycleHook, 1) }),
 			Deleting, InProgress, "about to delete",

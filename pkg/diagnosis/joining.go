@@ -171,8 +171,11 @@ func (r reading) judgeRetirement() Diagnosis {
 	if r.message != "" {
 		d.Summary += ": " + r.message
 	}
-	if r.reason == string(lifecycle.ReasonDeletionSlow) && r.server != nil {
+	switch reason := lifecycle.Reason(r.reason); {
+	case reason == lifecycle.ReasonDeletionSlow && r.server != nil:
 		d.Outlook, d.Next = NeedsAction, []Step{showServer(r.server)}
+	case reason == lifecycle.ReasonNodeTerminating:
+		d.Outlook, d.Next = NeedsAction, []Step{r.run.clusterWide("See the Node's finalizers", "get", "node", r.machine.Name, "-o", "yaml")}
 	}
 	return d
 }

@@ -25,7 +25,7 @@ func obstacleOf(reason string) (obstacle, bool) {
 	case cloud.ReasonCredentialsRejected, cloud.ReasonForbidden,
 		cloud.Reason(lifecycle.ReasonAccountMismatch), cloud.Reason(lifecycle.ReasonVPCUnreadable):
 		return obstacle{WaitingForCredentials, NeedsAction}, true
-	case cloud.ReasonQuota:
+	case cloud.ReasonQuota, cloud.ReasonReservationFull:
 		return obstacle{WaitingForQuota, NeedsAction}, true
 	case cloud.ReasonEndpointInvalid, cloud.ReasonRefused, cloud.ReasonNotFound,
 		cloud.Reason(lifecycle.ReasonProviderIDInvalid), cloud.Reason(lifecycle.ReasonNamesakeHidden):

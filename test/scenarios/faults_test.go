@@ -57,7 +57,8 @@ func waitOutOutage(t *testing.T, service simulator.Service) {
 func (s trial) outwaitCreateCalls(prefix string) {
 	s.t.Helper()
 	longAgo := metav1.NewTime(time.Now().Add(-2 * time.Minute))
-	s.Eventually(func() (left error) {
+	// Under faults, the unluckiest Machine meets several full back-offs in a row.
+	s.Must(cluster.Until(s.t.Context(), 2*cluster.Patience, func() (left error) {
 		machines, err := s.Machines(s.t.Context())
 		s.Must(err)
 		for _, machine := range machines {
@@ -81,7 +82,7 @@ func (s trial) outwaitCreateCalls(prefix string) {
 			left = errors.Join(left, s.Client.Status().Update(s.t.Context(), &machine))
 		}
 		return left
-	})
+	}))
 }
 
 func TestFiftyMachinesComeAndGoWhileOneCallInFiveFails(t *testing.T) {

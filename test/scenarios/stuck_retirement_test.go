@@ -103,7 +103,14 @@ func TestANodeThatArrivesBeforeTheDeleteKeepsItsInstance(t *testing.T) {
 		s.join(server)
 		s.givenBack(waiting)
 	})
-	for _, machine := range machines {
+	s.row("judged", func(s trial) {
+		// If the Node is linked before the verdict lands, the lock refuses that.
+		s.runs(machines[0].Name)
+		if s.untouched(machines[0].Name); recorded(s.Machine(machines[0].Name)) {
+			s.givenBack(machines[0])
+		}
+	})
+	for _, machine := range machines[1:] {
 		s.row(machine.Name[len(s.Name("")):], func(s trial) { s.givenBack(machine) })
 	}
 }
