@@ -69,27 +69,39 @@ func (w world) Launch(ctx context.Context, seen *observe.Observation, profile st
 	inTime, cancel := context.WithTimeout(ctx, notedAt.Add(lifecycle.LaunchTimeout).Sub(w.observer.Clock.Now()))
 	defer cancel()
 	server, err := w.observer.View(seen, request.Location).Create(inTime, request)
-	if !cloud.Is(err, cloud.Invalid) && !cloud.Is(err, cloud.NotFound) {
-		return server, err
+	if cloud.Is(err, cloud.Invalid) || cloud.Is(err, cloud.NotFound) {
+		err = reviewRefusal(ctx, seen, request, err)
 	}
+	return server, err
+}
 
-	// The request held cached ids, and the mistake may be one of those.
-	changed, refreshErr := seen.Connection.Blueprints.Refresh(ctx, seen.Spec, seen.Blueprint)
+// reviewRefusal finds out whether a refused request is really the spec's fault.
+// It was built from cached lookups, and the cloud refuses a full reservation and
+// a hidden resource just as it does a mistake.
+func reviewRefusal(ctx context.Context, seen *observe.Observation, request cloud.LaunchRequest, refusal error) error {
+	blueprints := seen.Connection.Blueprints
+	full := func() bool {
+		return request.ReservationID != "" && blueprints.ReservationFull(ctx, request.ReservationID)
+	}
+	// Room can come free between the refusal and the next lookup.
+	wasFull := full()
+	changed, err := blueprints.Refresh(ctx, seen.Spec, seen.Blueprint)
 	switch {
-	case refreshErr != nil:
-		refused := *cloud.AsError(refreshErr)
-		refused.MayHaveApplied = false
-		return server, &refused
-	case changed:
-		return server, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "a resource in the spec has a new id; trying again with that one")
-	case request.ReservationID != "" && seen.Connection.Blueprints.ReservationFull(ctx, request.ReservationID):
-		return server, cloud.Errorf(cloud.Blocked, cloud.ReasonReservationFull,
+	case changed || cloud.Is(err, cloud.Invalid):
+		// The next plan rests on the new lookups, and judges them as any plan does.
+		return cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "a resource in the spec has changed since it was looked up; trying again")
+	case err != nil:
+		unanswered := *cloud.AsError(err)
+		unanswered.MayHaveApplied = false
+		return &unanswered
+	case wasFull || full():
+		return cloud.Errorf(cloud.Blocked, cloud.ReasonReservationFull,
 			"reservation: %s has no room for another server; free some, enlarge it or add fallbackProfiles", phrase.Quote(seen.Spec.Reservation))
-	case cloud.Is(err, cloud.NotFound):
-		return server, cloud.Errorf(cloud.Blocked, cloud.ReasonNotFound,
-			"%v; check that what the spec gives by CRN exists, and that the credentials may see it", err)
+	case cloud.Is(refusal, cloud.NotFound):
+		return cloud.Errorf(cloud.Blocked, cloud.ReasonNotFound,
+			"%v; check that what the spec gives by CRN exists, and that the credentials may see it", refusal)
 	default:
-		return server, err
+		return refusal
 	}
 }
 

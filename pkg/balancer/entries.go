@@ -81,7 +81,8 @@ type goal struct {
 	aim
 	// stored is the entry in the stored status, and is zero if there is none.
 	stored v1.PoolMemberStatus
-	// held means that the spec seems to lack the entry, but is not believed.
+	// held means that the spec seems to lack the entry, and that more would
+	// follow from that if it were believed.
 	held bool
 }
 
@@ -108,10 +109,11 @@ func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
 		}
 		listed := slices.ContainsFunc(req.Wanted, k.isFor)
 		a.leaving, a.expendable, a.missedAt = req.Leaving, req.Leaving && !listed && !doubted, req.MissedAt
-		g := goal{key: k, aim: a, held: a.wanted && !listed}
+		g := goal{key: k, aim: a}
 		if i := slices.IndexFunc(stored, func(e v1.PoolMemberStatus) bool { return keyOf(e) == k }); i >= 0 {
 			g.stored = stored[i]
 		}
+		g.held = doubted && !listed && (a.wanted || (req.Leaving && g.stored.Blocked))
 		goals = append(goals, g)
 	}
 
@@ -190,7 +192,7 @@ func describe(e v1.PoolMemberStatus) string {
 func heldBy(doubt string) v1.IBMCloudMachineProviderCondition {
 	return v1.IBMCloudMachineProviderCondition{
 		Type: v1.LoadBalancersReady, Status: corev1.ConditionFalse, Reason: reasonUnclear,
-		Message: "no member is removed until the spec is corrected: " + doubt,
+		Message: "no entry counts as removed until the spec is corrected: " + doubt,
 	}
 }
 

@@ -188,6 +188,7 @@ func TestDroppingItsEntryEndsOnlyALastinglyBlockedRemovalOfALeavingServer(t *tes
 
 				w.edit("worker", func(m *machine) { m.Wanted, m.Doubt = nil, "a slip" })
 				w.after(10*time.Minute, "worker", removing)
+				w.Expect(w.ready("worker").Message).To(ContainSubstring("a slip"))
 
 				w.edit("worker", func(m *machine) { m.Doubt = "" })
 				w.after(5*time.Second, "worker", removed)

@@ -66,7 +66,7 @@ func (r *Resolver) Resolve(ctx context.Context, spec *v1.IBMCloudMachineProvider
 // Refresh resolves a spec live, after the cloud has refused a launch as
 // invalid. If the result has changed, as when an image was imported again, the
 // refusal was the cache's fault and Resolve now gives a blueprint worth trying.
-// An error of class Invalid explains the refusal in the spec's terms.
+// After an error of class Invalid, Resolve refuses the spec too.
 func (r *Resolver) Refresh(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, rejected *Blueprint) (changed bool, err error) {
 	fresh, err := r.resolve(ctx, spec, nil, demand{asked: r.cache.now(), live: true})
 	if err != nil {

@@ -275,7 +275,7 @@ func TestASlipInARunningMachinesSpecTakesNothingAway(t *testing.T) {
 
 	s.retype(machine, "{loadBalancerPoolMember: ["+entry+"], tags: {team: a}}")
 	s.AwaitMachine(machine.Name,
-		conditionSays(v1.LoadBalancersReady, corev1.ConditionFalse, "no member is removed", `"loadBalancerPoolMembers"`),
+		conditionSays(v1.LoadBalancersReady, corev1.ConditionFalse, "no entry counts as removed", `"loadBalancerPoolMembers"`),
 		conditionSays(v1.TagsAttached, corev1.ConditionFalse, "no tag is detached", "write a list"))
 
 	// A mistake in another field holds up neither job.

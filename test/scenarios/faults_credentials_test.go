@@ -115,3 +115,15 @@ func TestAKeyThatCannotSeeAnInstanceDoesNotProveItGone(t *testing.T) {
 	s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseRunning), cluster.HasReason(v1.Waiting, ""))
 	s.expect(s.Cloud.Servers()).To(ConsistOf(HaveField("Name", staying.Name), HaveField("Name", coming.Name)))
 }
+
+func TestAKeyThatLosesSightOfTheVPCFailsNoLaunchThatWasPlannedBefore(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	s.Run(cluster.ControllerOptions{})
+	s.addRunning("first")
+
+	s.Cloud.Hide(s.APIKey, s.Installed.VPC.ID)
+	coming := s.Worker("coming")
+	s.Create(coming)
+	s.Must(cluster.InPhase(machinev1.PhaseProvisioning)(s.waits(coming, "VPCUnreadable")))
+	s.expect(s.Cloud.Calls().Route(createInstance)).To(Equal(2), "the second is refused")
+}

@@ -87,6 +87,10 @@ func (s trial) ends(name, phase string) *machinev1.Machine {
 		if ptr.Deref(m.Status.Phase, "") == machinev1.PhaseFailed {
 			return nil
 		}
+		// The simulated kubelet can join before the next poll has shown its address.
+		if !slices.ContainsFunc(m.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }) {
+			return fmt.Errorf("no address: %s", cluster.Describe(m))
+		}
 		return cluster.InPhase(machinev1.PhaseRunning)(m)
 	})
 	s.Must(cluster.InPhase(phase)(machine))

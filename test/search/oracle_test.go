@@ -164,7 +164,7 @@ func (w *world) judgeFailure(during *pass, machine *machinev1.Machine) {
 	switch message := ptr.Deref(machine.Status.ErrorMessage, ""); {
 	case message == "":
 		w.breach("P8", "%s was failed without a message", l.name)
-	case strings.Contains(message, "the instance was removed") && !strings.Contains(message, "cannot_start"):
+	case strings.Contains(message, "the instance was removed") && !strings.Contains(message, ") failed: "):
 		w.breach("P6", "%s was failed without the cloud's reason: %s", l.name, message)
 	}
 }
