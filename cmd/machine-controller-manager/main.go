@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -31,7 +32,14 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
 )
 
+// gcPercent trades a little CPU for memory. The live heap is small, and a burst
+// of reconciles, which is mostly JSON, would double it with garbage.
+const gcPercent = 50
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	err := run(signals.SetupSignalHandler(), os.Args[1:])
 	klog.Flush()
 	if err != nil {
