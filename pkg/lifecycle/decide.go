@@ -43,7 +43,7 @@ func (d *draft) decide() Decision {
 	d.warnAboutSpec(id.standing == owned)
 	switch id.standing {
 	case owned:
-		d.record(id.server)
+		d.recordFound(id.server)
 		return d.tend()
 	case disowned:
 		return d.disown(id.why)

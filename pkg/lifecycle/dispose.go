@@ -15,7 +15,7 @@ func (d *draft) dispose(id identity) Decision {
 				return decision
 			}
 		}
-		d.record(id.server)
+		d.recordFound(id.server)
 		return d.tearDown("its Machine is deleted")
 	case disowned:
 		// The machine controller would delete the other Machine's Node.

@@ -19,6 +19,9 @@ const (
 
 	// launchSettles is how long a create call with no reply may still take effect.
 	launchSettles = 2 * time.Minute
+	// rounding is how far a note, rounded up, can be ahead of the time that the
+	// cloud gives its instance, rounded down.
+	rounding = 2 * time.Second
 	// successorNeeds is how much of the approval window a replacement requires.
 	successorNeeds = 15 * time.Minute
 	// adoptedAge is how much older than its Machine an instance must be to count

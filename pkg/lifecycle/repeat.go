@@ -31,6 +31,19 @@ func (f *Facts) launchSettlesAt() time.Time {
 	return last.Add(launchSettles)
 }
 
+// recordFound records a server that came from a search, not from the reply to a
+// create call. One that is older than the noted call was not made by it, so that
+// call can still land once the name is free, just as a repeated one can.
+func (d *draft) recordFound(server *cloud.Server) {
+	if note := d.status.Launch; note != nil && server.CreatedAt.Before(note.RequestedAt.Add(-rounding)) {
+		d.status.CreateRepeatedAt = new(note.RequestedAt)
+		if d.predatesMachine(server) {
+			d.status.Launch = nil // It is adopted, not created.
+		}
+	}
+	d.record(server)
+}
+
 // seekSecondInstance decides for a deleted Machine whose provider ID names an
 // instance that is gone. It reports whether there is, or may yet be, another.
 func (d *draft) seekSecondInstance() (Decision, bool) {

@@ -89,3 +89,25 @@ func TestALaggingListIsNoSignThatADeletionFailed(t *testing.T) {
 		})
 	}
 }
+
+func TestANamesakeFromBeforeAnUnansweredCallDoesNotSettleIt(t *testing.T) {
+	for age, event := range map[time.Duration]Reason{10 * time.Second: ReasonCreated, time.Hour: ReasonAdopted} {
+		s := newMachine(t)
+		namesake := s.server(instanceID, cloud.Running)
+		namesake.CreatedAt = s.now.Add(-age)
+		s.cached, s.servers = &[]cloud.Server{}, []cloud.Server{namesake}
+		s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+		s.cached = nil
+		found := s.decide()
+		if s.machine, s.status = found.Machine, found.Status; found.Events[0].Reason != event {
+			t.Errorf("%v old: got the events %v", age, found.Events)
+		}
+
+		s.deleteMachine()
+		s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+		s.servers = nil
+		s.expect("", ReasonLaunchUnconfirmed)
+		s.pass(2 * time.Minute)
+		s.expect(Release, ReasonReleased)
+	}
+}

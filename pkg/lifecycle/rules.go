@@ -49,10 +49,14 @@ func (d *draft) isPreciousOnSight() *objection {
 	if sign, ok := d.facts.controlPlaneSign(); ok {
 		return controlPlane(sign)
 	}
-	if d.server.CreatedAt.Before(d.machine.CreationTimestamp.Add(-adoptedAge)) {
+	if d.predatesMachine(d.server) {
 		return &objection{why: info(ReasonInstanceAdopted, "instance %s is older than the Machine and may hold data, so it is never replaced", d.server.ID)}
 	}
 	return nil
+}
+
+func (d *draft) predatesMachine(server *cloud.Server) bool {
+	return server.CreatedAt.Before(d.machine.CreationTimestamp.Add(-adoptedAge))
 }
 
 // isPrecious objects if the server may hold something that a new one would lack.

@@ -29,8 +29,8 @@ type IBMCloudMachineProviderStatus struct {
 	// Launch notes a create call whose outcome is not known yet.
 	Launch *LaunchNote `json:"launch,omitempty"`
 	// CreateRepeatedAt is when a create call was last made while an earlier one
-	// had no answer. It outlives Launch, because finding an instance settles only
-	// one of the calls: another can land once the name is free again.
+	// had no answer, or while an unseen instance had the name. It outlives Launch,
+	// because finding that instance leaves a call that can land once the name is free.
 	CreateRepeatedAt *metav1.Time `json:"createRepeatedAt,omitempty"`
 	// RunningSince starts the join deadline.
 	RunningSince *metav1.Time `json:"runningSince,omitempty"`
