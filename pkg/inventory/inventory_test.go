@@ -231,13 +231,34 @@ func TestAReadNeverUndoesAWriteThatOvertookIt(t *testing.T) {
 		f.watch("a")
 		f.with(func() { f.readTakes = time.Second })
 		var reading sync.WaitGroup
-		reading.Go(func() { _, _ = f.view.Read(t.Context(), "a") })
+		reading.Go(func() { _, _ = f.view.Read(t.Context(), types.NamespacedName{Name: "a"}, "a") })
 		synctest.Wait()
 		if err := f.view.Delete(t.Context(), server("a", cloud.Running)); err != nil {
 			t.Fatal(err)
 		}
 		reading.Wait()
 		f.expectState("a", cloud.Deleting)
+	})
+}
+
+func TestNewsThatACopyReadsWakesTheOriginal(t *testing.T) {
+	inBubble(t, []cloud.Server{server("a", cloud.Running)}, func(t *testing.T, f *fixture) {
+		f.watch("a")
+		reader := types.NamespacedName{Name: "copy"}
+		f.registry.Watch(reader, "a", f.stubCloud, cloud.Location{})
+		for _, step := range []struct {
+			servers []cloud.Server
+			woken   []string
+		}{
+			{[]cloud.Server{server("a", cloud.Running)}, nil},
+			{[]cloud.Server{server("a", cloud.Failed)}, []string{"a"}},
+			{nil, []string{"a"}},
+		} {
+			f.with(func() { f.servers, f.woken = step.servers, nil })
+			if _, err := f.view.Read(t.Context(), reader, "a"); err != nil || !slices.Equal(f.woken, step.woken) {
+				t.Errorf("reading %v woke %v, with the error %v", step.servers, f.woken, err)
+			}
+		}
 	})
 }
 

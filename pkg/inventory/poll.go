@@ -156,7 +156,7 @@ func (v *View) readEach(watches []watch) (got outcome) {
 	for _, w := range watches {
 		var found []cloud.Server
 		got.calls++
-		if found, got.err = v.Read(v.lifetime, w.server.ID); got.err != nil {
+		if found, got.err = v.Read(v.lifetime, w.machine, w.server.ID); got.err != nil {
 			break
 		}
 		if differ([]cloud.Server{w.server}, found) {

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,9 +30,11 @@ type View struct {
 	// sharers counts the views, this one included, that draw on one rate limit.
 	sharers atomic.Int64
 
-	mu        sync.Mutex
-	contents  contents
+	mu       sync.Mutex
+	contents contents
+	// watchers holds the id that each Machine records, and holders the reverse.
 	watchers  map[types.NamespacedName]string
+	holders   map[string][]types.NamespacedName
 	pace      pace
 	vpcReadAt time.Time
 }
@@ -48,6 +51,7 @@ func newView(ctx context.Context, s scope, clock clock.Clock, wake func(types.Na
 		nudge:    make(chan struct{}, 1),
 		contents: newContents(),
 		watchers: map[types.NamespacedName]string{},
+		holders:  map[string][]types.NamespacedName{},
 		pace:     pace{surveyedAt: clock.Now()},
 	}
 }
@@ -86,23 +90,40 @@ func (v *View) cached(ctx context.Context, pick func(*contents) []cloud.Server) 
 	return pick(&v.contents), nil
 }
 
-// Read asks the cloud for a server. The result is empty if the cloud denies
-// knowing it.
-func (v *View) Read(ctx context.Context, id string) ([]cloud.Server, error) {
+// Read asks the cloud for a server, on behalf of a Machine. The result is empty
+// if the cloud denies knowing it.
+func (v *View) Read(ctx context.Context, reader types.NamespacedName, id string) ([]cloud.Server, error) {
 	v.mu.Lock()
 	asked := v.contents.edits
 	v.mu.Unlock()
 	server, err := v.cloud.Server(ctx, v.location.Kind, id)
 	switch {
 	case cloud.Is(err, cloud.NotFound):
-		v.edit(func(c *contents) { c.remove(id) })
+		v.learn(reader, id, func(c *contents) { c.remove(id) })
 		return nil, nil
 	case err != nil:
 		return nil, err
 	case server.Location == v.location:
-		v.edit(func(c *contents) { c.putRead(server, asked) })
+		v.learn(reader, id, func(c *contents) { c.putRead(server, asked) })
 	}
 	return []cloud.Server{server}, nil
+}
+
+// learn stores what one Machine has read, and tells the others that record the
+// server, as the original of a copy does: the next poll will be no news to them.
+func (v *View) learn(reader types.NamespacedName, id string, change func(*contents)) {
+	var others []types.NamespacedName
+	v.edit(func(c *contents) {
+		before := c.withID(id)
+		if change(c); differ(before, c.withID(id)) {
+			others = slices.Clone(v.holders[id])
+		}
+	})
+	for _, machine := range others {
+		if machine != reader {
+			v.wake(machine)
+		}
+	}
 }
 
 // VPCReadable reports whether the VPC could be read no longer than maxAge ago,
@@ -199,7 +220,10 @@ func (v *View) watch(machine types.NamespacedName, id string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if known, watching := v.watchers[machine]; !watching || known != id {
-		v.watchers[machine] = id
+		v.release(machine)
+		if v.watchers[machine] = id; id != "" {
+			v.holders[id] = append(v.holders[id], machine)
+		}
 		v.nudgePoller()
 	}
 }
@@ -208,8 +232,18 @@ func (v *View) watch(machine types.NamespacedName, id string) {
 func (v *View) unwatch(machine types.NamespacedName) int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	delete(v.watchers, machine)
+	v.release(machine)
 	return len(v.watchers)
+}
+
+// release drops a Machine's watch. The caller holds the mutex.
+func (v *View) release(machine types.NamespacedName) {
+	id := v.watchers[machine]
+	delete(v.watchers, machine)
+	v.holders[id] = slices.DeleteFunc(v.holders[id], func(m types.NamespacedName) bool { return m == machine })
+	if len(v.holders[id]) == 0 {
+		delete(v.holders, id)
+	}
 }
 
 func (v *View) age() time.Duration {

@@ -67,7 +67,7 @@ func (o *Observer) searchByID(ctx context.Context, seen *Observation, live bool)
 		o.shortages.notice(seen.Spec, search.Found)
 		return search, ignoreUnlistable(err)
 	}
-	if search.Found, err = view.Read(ctx, seen.RecordedID()); err != nil || len(search.Found) > 0 {
+	if search.Found, err = view.Read(ctx, client.ObjectKeyFromObject(seen.Machine), seen.RecordedID()); err != nil || len(search.Found) > 0 {
 		o.shortages.notice(seen.Spec, search.Found)
 		return search, err
 	}
@@ -108,7 +108,7 @@ func (o *Observer) searchByName(ctx context.Context, seen *Observation, live boo
 	}
 	// A list can show a server that is already gone, so each is read by id.
 	for _, server := range listed {
-		found, err := view.Read(ctx, server.ID)
+		found, err := view.Read(ctx, client.ObjectKeyFromObject(seen.Machine), server.ID)
 		if err != nil {
 			return search, err
 		}
