@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -26,11 +27,12 @@ type sharedVPC struct{ inventory.Cloud }
 func (sharedVPC) Rate() float64 { return 10 }
 
 func (sharedVPC) Servers(context.Context, cloud.Location) ([]cloud.Server, int, error) {
-	return []cloud.Server{{ID: "1", Name: "a", CRN: "ours"}, {ID: "2", Name: "b", CRN: "theirs"}, {ID: "3", Name: "c", CRN: "theirs"}}, 1, nil
+	return []cloud.Server{{ID: "1", Name: "a", CRN: "ours:1"}, {ID: "2", Name: "b", CRN: "theirs:2"}, {ID: "3", Name: "c", CRN: "theirs:3"}}, 1, nil
 }
 
 func (sharedVPC) Tags(_ context.Context, crn string) ([]string, error) {
-	return []string{tags.OwnedTag(crn)}, nil
+	owner, _, _ := strings.Cut(crn, ":")
+	return []string{tags.OwnedTag(owner)}, nil
 }
 
 func TestOnlyThisClustersOrphansAreCounted(t *testing.T) {
