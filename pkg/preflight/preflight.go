@@ -36,6 +36,8 @@ type Finding struct {
 	Object  string `json:"object,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+	// Impact is set for what only goes wrong after a rollback.
+	Impact Impact `json:"impact,omitempty"`
 }
 
 // Report is the result of a check.
@@ -46,6 +48,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Gaps say what should have been checked and could not be.
 	Gaps []string `json:"gaps,omitempty"`
+	// Rollback has the findings with an impact again, by set and worst first.
+	Rollback []RollbackGroup `json:"rollback,omitempty"`
 }
 
 // Count returns the number of findings of a severity.
@@ -113,6 +117,7 @@ func (c *Checker) Check(ctx context.Context, contents *manifest.Contents) *Repor
 		report.Findings = append(report.Findings, s.findings()...)
 		report.Gaps = append(report.Gaps, s.gaps...)
 	}
+	report.Rollback = groupRollback(subjects)
 	slices.Sort(report.Gaps)
 	report.Gaps, report.Checked = slices.Compact(report.Gaps), len(subjects)
 	if len(subjects) == 0 && len(report.Findings) == 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,10 +16,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
-const (
-	afterRollback = "after a rollback, OpenShift's own provider "
-	groupsField   = "primaryNetworkInterface.securityGroups"
-)
+const groupsField = "primaryNetworkInterface.securityGroups"
 
 // isStockField lists what OpenShift's own provider knows, and not what this one
 // adds, so that a new field is reported with no change here.
@@ -55,26 +53,26 @@ func references(spec *v1.IBMCloudMachineProviderSpec) []reference {
 func (s *subject) checkRollback() {
 	spec := s.facts.Spec
 	if cloud.KindOf(spec.Profile) == cloud.BareMetal {
-		s.rollback.Errorf("profile", afterRollback+"cannot see bare metal servers, so it fails the Machine and leaves the server running: delete the Machine first")
+		s.breaks("profile", "cannot see bare metal servers, so it fails the Machine and leaves the server running: delete the Machine first")
 	}
 	s.checkAddedFields()
 	s.checkSpelling()
 	for _, ref := range references(spec) {
 		if !ref.isName() {
-			s.rollback.Errorf(ref.field, afterRollback+"takes only names, and %s is an id or a CRN: write the name", phrase.Quote(ref.value))
+			s.breaks(ref.field, "takes only names, and %s is an id or a CRN: write the name", phrase.Quote(ref.value))
 		}
 	}
 	if len(spec.Tags) > 0 {
-		s.rollback.Warnf("tags", afterRollback+"attaches no tags to new instances")
+		s.afterRollback(Warning, Minor, s.specField("tags"), "attaches no tags to new instances")
 	}
 
 	annotations := s.template + "metadata.annotations."
 	if _, found := s.facts.Machine.Annotations[v1.JoinDeadlineAnnotation]; found {
-		s.outer.Warnf(annotations+v1.JoinDeadlineAnnotation, afterRollback+"ignores the annotation, and goes by its own deadline")
+		s.afterRollback(Warning, Minor, annotations+v1.JoinDeadlineAnnotation, "ignores the annotation, and goes by its own deadline")
 	}
 	status := s.facts.Status
 	if r := status.Retirement; status.Launch != nil || (r != nil && !r.Cancelled && r.Cause != v1.RetiredStuck && s.facts.Machine.Status.ErrorMessage == nil) {
-		s.outer.Warnf("status.providerStatus", afterRollback+"does not know of the launch or the retirement that is under way: let the Machine settle first")
+		s.afterRollback(Warning, Breaks, "status.providerStatus", "does not know of the launch or the retirement that is under way: let the Machine settle first")
 	}
 }
 
@@ -86,14 +84,51 @@ func (s *subject) checkAddedFields() {
 		switch {
 		case isStockField(name):
 		case name == "catalogOffering":
-			s.rollback.Errorf(name, afterRollback+"ignores the field, and has no image to boot: set image instead")
-		case name == "loadBalancerPoolMembers":
-			s.rollback.Warnf(name, afterRollback+"neither adds nor removes pool members, and drops the field from a Machine: manage the pools by hand")
+			s.breaks(name, "ignores the field, and has no image to boot: set image instead")
 		default:
-			s.rollback.Warnf(name, afterRollback+"makes instances without this setting, and drops the field from a Machine")
+			impact, cost := costOfDropping(name, s.facts.Spec)
+			s.afterRollback(Warning, impact, s.specField(name), "makes instances without this setting, and drops the field from a Machine%s", cost)
 		}
 	}
 }
+
+// costOfDropping says what new instances lose with a field. One that only
+// spells out the default loses them nothing.
+func costOfDropping(field string, spec *v1.IBMCloudMachineProviderSpec) (Impact, string) {
+	isDefault := map[string]bool{
+		"marketType":        spec.MarketType == v1.MarketOnDemand,
+		"networkAttachment": spec.NetworkAttachment == v1.AttachInterface,
+		"metadataService":   spec.MetadataService == v1.Disabled,
+		"onHostFailure":     spec.OnHostFailure == v1.HostFailureRestart,
+	}
+	if isDefault[field] {
+		return Minor, ""
+	}
+	return Costs, ": " + cmp.Or(map[string]string{
+		"marketType":                  "this spot pool launches at full price",
+		"additionalVolumes":           "the data volumes are left out",
+		"additionalNetworkInterfaces": "the further network interfaces are left out",
+		"loadBalancerPoolMembers":     "pool members are neither added nor removed, so manage the pools by hand",
+		"fallbackProfiles":            "no other profile is tried when capacity runs out",
+		"reservation":                 "the reserved capacity may go unused, and is still billed",
+		"dedicatedHostGroup":          "instances run on shared hosts, and the dedicated ones are still billed",
+		"placementGroup":              "instances are no longer spread, so one fault can take several",
+		"sshKeys":                     "instances are not offered the SSH keys",
+	}[field], "instances get the cloud's default")
+}
+
+// afterRollback records what OpenShift's own provider would do with a field of the object.
+func (s *subject) afterRollback(severity Severity, impact Impact, field, format string, args ...any) {
+	message := "after a rollback, OpenShift's own provider " + fmt.Sprintf(format, args...)
+	s.rollback = append(s.rollback, Finding{Severity: severity, Impact: impact, Field: field, Message: message})
+}
+
+// breaks records a field of the provider spec that fails Machines after a rollback.
+func (s *subject) breaks(field, format string, args ...any) {
+	s.afterRollback(Error, Breaks, s.specField(field), format, args...)
+}
+
+func (s *subject) specField(field string) string { return s.template + specPath + "." + field }
 
 // checkSpelling finds what only this provider's lenient decoder puts right.
 func (s *subject) checkSpelling() {
@@ -107,7 +142,7 @@ func (s *subject) checkSpelling() {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		alone, _ := json.Marshal(map[string]json.RawMessage{name: fields[name]})
 		if isStockField(name) && yaml.Unmarshal(alone, &literal) != nil {
-			s.rollback.Errorf(name, afterRollback+"cannot read the spec: write numbers without quotes, and lists as lists")
+			s.breaks(name, "cannot read the spec: write numbers without quotes, and lists as lists")
 		} else {
 			_ = yaml.Unmarshal(alone, &literal) // It may be a stock field in another case.
 		}
@@ -119,9 +154,9 @@ func (s *subject) checkSpelling() {
 	exact := map[string]string{"region": spec.Region, "zone": spec.Zone, "profile": spec.Profile}
 	for i, ref := range written {
 		if want := cmp.Or(exact[ref.field], strings.TrimSpace(ref.value)); want != ref.value {
-			s.rollback.Errorf(ref.field, afterRollback+"takes %s literally: write %s", phrase.Quote(ref.value), phrase.Quote(want))
+			s.breaks(ref.field, "takes %s literally: write %s", phrase.Quote(ref.value), phrase.Quote(want))
 		} else if slices.Contains(written[:i], ref) {
-			s.rollback.Errorf(ref.field, afterRollback+"refuses %s for being listed twice: remove one", phrase.Quote(ref.value))
+			s.breaks(ref.field, "refuses %s for being listed twice: remove one", phrase.Quote(ref.value))
 		}
 	}
 }
@@ -156,7 +191,7 @@ func (s *subject) checkRollbackLookups(ctx context.Context, resources catalog, l
 		}
 		id, known := groupIDs[group]
 		if known && !slices.ContainsFunc(found, func(r cloud.Resource) bool { return r.ResourceGroupID == id && !r.Public }) {
-			s.rollback.Errorf(ref.field, afterRollback+"looks for %s %s only in resource group %s, where it is not: use one that is",
+			s.breaks(ref.field, "looks for %s %s only in resource group %s, where it is not: use one that is",
 				ref.resource, phrase.Quote(ref.value), phrase.Quote(group))
 		}
 	}

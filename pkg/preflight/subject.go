@@ -22,6 +22,7 @@ import (
 const (
 	machineKind    = "Machine"
 	machineSetKind = "MachineSet"
+	specPath       = "spec.providerSpec.value"
 )
 
 // subject is a Machine or a MachineSet under check.
@@ -37,8 +38,9 @@ type subject struct {
 
 	// outer problems have paths in the object, and inner ones in the provider
 	// spec. Those of a rollback are apart, so that they hide none of the others.
-	outer, inner, rollback v1.Problems
-	gaps                   []string
+	outer, inner v1.Problems
+	rollback     []Finding
+	gaps         []string
 }
 
 // newSubject returns nil for an object of another kind.
@@ -174,25 +176,32 @@ func SelectorFault(set *machinev1.MachineSet) string {
 	}
 }
 
+func (s *subject) objectName() string {
+	return strings.ToLower(s.kind) + "/" + cmp.Or(s.source.Text("metadata", "name"), s.source.Text("metadata", "generateName"), "(no name)")
+}
+
 func (s *subject) findings() []Finding {
 	value := s.template + "spec.providerSpec.value"
 	problems := slices.Clone(s.outer)
-	for _, problem := range slices.Concat(s.inner, s.rollback) {
+	for _, problem := range s.inner {
 		if problem.Field = value + "." + problem.Field; problem.Field == value+".providerSpec" {
 			problem.Field = value
 		}
 		problems = append(problems, problem)
 	}
 
-	name := cmp.Or(s.source.Text("metadata", "name"), s.source.Text("metadata", "generateName"), "(no name)")
 	findings := make([]Finding, len(problems))
 	for i, problem := range problems {
-		findings[i] = Finding{Severity: Error, Object: strings.ToLower(s.kind) + "/" + name, Field: problem.Field, Message: problem.Message}
+		findings[i] = Finding{Severity: Error, Field: problem.Field, Message: problem.Message}
 		if problem.Warning {
 			findings[i].Severity = Warning
 		}
+	}
+	findings = append(findings, s.rollback...)
+	for i := range findings {
+		findings[i].Object = s.objectName()
 		if s.source.File != "" {
-			findings[i].File, findings[i].Line = s.source.File, s.source.Line(problem.Field)
+			findings[i].File, findings[i].Line = s.source.File, s.source.Line(findings[i].Field)
 		}
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
