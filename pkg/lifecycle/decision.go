@@ -56,6 +56,8 @@ type Decision struct {
 
 	// WakeAt is when the decision changes by the passing of time alone.
 	WakeAt time.Time
+	// DueAt is when the instance's deadline ends, while one is counting.
+	DueAt time.Time
 	// Err is the failure that holds the Machine up. The caller backs off.
 	Err *cloud.Error
 

@@ -21,6 +21,8 @@ const (
 	NeedServer       Need = "Server"
 	NeedNamesakes    Need = "Namesakes"
 	NeedHealthChecks Need = "HealthChecks"
+	NeedCluster      Need = "Cluster"
+	NeedAutoscaler   Need = "Autoscaler"
 
 	NeedLiveMachine   Need = "LiveMachine"
 	NeedLiveServer    Need = "LiveServer"
@@ -54,6 +56,8 @@ type Facts struct {
 	SpecProblems v1.Problems
 	Status       *v1.IBMCloudMachineProviderStatus
 
+	// Cluster is this cluster's id, the Infrastructure's status.infrastructureName.
+	Cluster Fact[string]
 	// Server is the search for the recorded id, Namesakes for the Machine's name.
 	Server    Fact[Search]
 	Namesakes Fact[Search]
@@ -69,6 +73,8 @@ type Facts struct {
 	// has the reason PermissionDenied if CSRs may not be listed.
 	CSR          Fact[*CSR]
 	HealthChecks Fact[[]HealthCheck]
+	// Autoscaler is nil unless the Machine's set is autoscaled.
+	Autoscaler Fact[*Autoscaler]
 }
 
 // NewFacts returns what a Machine says about itself.
@@ -143,10 +149,11 @@ type Plan struct {
 
 // Node is the little that decisions need of a Node.
 type Node struct {
-	Name       string
-	UID        types.UID
-	ProviderID string
-	Addresses  []string
+	Name            string
+	UID             types.UID
+	ProviderID      string
+	Addresses       []string
+	Ready, Cordoned bool
 	// Terminating is set while a finalizer holds up the Node's deletion.
 	Terminating bool
 }
@@ -178,4 +185,14 @@ type CSR struct {
 type HealthCheck struct {
 	Name           string
 	StartupTimeout time.Duration
+}
+
+// Autoscaler is the cluster autoscaler's hold on a Machine's set.
+type Autoscaler struct {
+	Set string
+	// ProvisionTime is maxNodeProvisionTime, which counts from the Machine's creation.
+	ProvisionTime time.Duration
+	// Assumed is set if the ClusterAutoscaler could not be read, so that
+	// ProvisionTime is the default.
+	Assumed bool
 }

@@ -47,11 +47,16 @@ type Policy struct {
 	// counts as stuck. Zero means for ever.
 	JoinDeadline          time.Duration
 	BareMetalJoinDeadline time.Duration
+	// ProvisionDeadline is how long a virtual instance may take to start before
+	// it counts as stuck. Zero means for ever, and so does a join deadline of zero.
+	ProvisionDeadline time.Duration
+	// PauseReplacements holds every retirement whose delete has not been sent.
+	PauseReplacements bool
 }
 
 // DefaultPolicy returns the policy of a controller that is given no flags.
 func DefaultPolicy() Policy {
-	return Policy{JoinDeadline: 15 * time.Minute, BareMetalJoinDeadline: time.Hour}
+	return Policy{JoinDeadline: 15 * time.Minute, BareMetalJoinDeadline: time.Hour, ProvisionDeadline: 20 * time.Minute}
 }
 
 // Deadline returns the join deadline for a Machine with these annotations.

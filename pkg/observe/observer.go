@@ -36,7 +36,9 @@ type Observer struct {
 	Connector    *connection.Connector
 	Inventory    *inventory.Registry
 	Policy       lifecycle.Policy
-	Clock        clock.PassiveClock
+	// CurrentPolicy, if set, is asked for each decision, in place of Policy.
+	CurrentPolicy func() lifecycle.Policy
+	Clock         clock.PassiveClock
 
 	shortages shortages
 	csrNotice sync.Once
@@ -64,7 +66,11 @@ func Begin(machine *machinev1.Machine) *Observation {
 // too; the error is about the Machine itself.
 func (o *Observer) Decide(ctx context.Context, seen *Observation) (lifecycle.Decision, error) {
 	for {
-		decision := lifecycle.Decide(&seen.Facts, o.Policy, o.Clock.Now())
+		policy := o.Policy
+		if o.CurrentPolicy != nil {
+			policy = o.CurrentPolicy()
+		}
+		decision := lifecycle.Decide(&seen.Facts, policy, o.Clock.Now())
 		if decision.Need == "" {
 			return decision, nil
 		}

@@ -32,12 +32,17 @@ const (
 	Waiting IBMCloudMachineProviderConditionType = "Waiting"
 	// InstanceFailed is present when the cloud reports the instance as failed.
 	InstanceFailed IBMCloudMachineProviderConditionType = "InstanceFailed"
-	// InstanceLost is present when the recorded instance is gone, or is another Machine's.
+	// InstanceImpaired is present when the cloud has suspended the instance, or
+	// gives reasons for any other state than failed.
+	InstanceImpaired IBMCloudMachineProviderConditionType = "InstanceImpaired"
+	// InstanceLost is present when the recorded instance is gone, or is another Machine's or cluster's.
 	InstanceLost IBMCloudMachineProviderConditionType = "InstanceLost"
 	// SpecWarning is present when the spec has fields that mean nothing.
 	SpecWarning IBMCloudMachineProviderConditionType = "SpecWarning"
 	// HealthCheckConflict is present when a health check would act before the join deadline.
 	HealthCheckConflict IBMCloudMachineProviderConditionType = "HealthCheckConflict"
+	// AutoscalerConflict is present when the cluster autoscaler would.
+	AutoscalerConflict IBMCloudMachineProviderConditionType = "AutoscalerConflict"
 	// TagsAttached is True when the instance has every tag.
 	TagsAttached IBMCloudMachineProviderConditionType = "TagsAttached"
 	// LoadBalancersReady is True when every listed membership is active on an active balancer.
@@ -50,4 +55,8 @@ const (
 	JoinDeadlineAnnotation = "ibmcloud.machine.openshift.io/join-deadline"
 	// ReplacementAnnotation records the Machine's one replacement attempt.
 	ReplacementAnnotation = "ibmcloud.machine.openshift.io/replacement"
+	// InstanceGoneAnnotation is a person's word that an instance that cannot be
+	// found is gone. Its value is the instance's id, or the Machine's name for an
+	// instance that was asked for and never seen.
+	InstanceGoneAnnotation = "ibmcloud.machine.openshift.io/instance-gone"
 )

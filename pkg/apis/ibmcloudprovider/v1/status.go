@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // IBMCloudMachineProviderStatus is what the provider stores in a Machine's
@@ -23,6 +24,10 @@ type IBMCloudMachineProviderStatus struct {
 	// Conditions say what has happened, and why the provider waits.
 	Conditions []IBMCloudMachineProviderCondition `json:"conditions,omitempty"`
 
+	// FormatVersion is 2. Without it the status is of version 1, or is that of
+	// OpenShift's own provider; both kept some of what follows in conditions.
+	FormatVersion int64 `json:"formatVersion,omitempty"`
+
 	// Location is where the instance is, or was asked for, so that it can be
 	// found whatever the spec says later.
 	Location *InstanceLocation `json:"location,omitempty"`
@@ -32,22 +37,81 @@ type IBMCloudMachineProviderStatus struct {
 	// had no answer, or while an unseen instance had the name. It outlives Launch,
 	// because finding that instance leaves a call that can land once the name is free.
 	CreateRepeatedAt *metav1.Time `json:"createRepeatedAt,omitempty"`
+	// LaunchRefusal is why the last create call was refused, if that was for the
+	// instance's name or for a mistake in the request.
+	LaunchRefusal *Explanation `json:"launchRefusal,omitempty"`
+
+	// LaunchedBy is the UID of the Machine whose create call was answered with
+	// the instance. A copy or a restored Machine has another.
+	LaunchedBy types.UID `json:"launchedBy,omitempty"`
+	// InstanceCreatedAt is the latest time at which the instance may have been
+	// created, and MissingSince when the cloud first denied knowing an instance
+	// whose age is unknown. Reads can lag behind a young instance's creation.
+	InstanceCreatedAt *metav1.Time `json:"instanceCreatedAt,omitempty"`
+	MissingSince      *metav1.Time `json:"missingSince,omitempty"`
+	// FormerInstanceIDs are the instance's predecessors. A provider ID that names
+	// one of them is out of date.
+	FormerInstanceIDs []string `json:"formerInstanceIds,omitempty"`
+	// Disowned says whose instance the Machine was found to record. It is for
+	// good: the owner may be gone by the time that this Machine is deleted.
+	Disowned *Explanation `json:"disowned,omitempty"`
+
+	// StartingSince starts the provision deadline.
+	StartingSince *metav1.Time `json:"startingSince,omitempty"`
 	// RunningSince starts the join deadline.
 	RunningSince *metav1.Time `json:"runningSince,omitempty"`
-	// JoinDeadline is the deadline in force, such as 15m0s, or 0s for off. It is
-	// for readers who cannot see the controller's flags; no decision rests on it.
-	JoinDeadline string `json:"joinDeadline,omitempty"`
+	// WatchedSince is when the controller, after a restart, began to see the
+	// instance in its state. It is set only if that postpones the deadline.
+	WatchedSince *metav1.Time `json:"watchedSince,omitempty"`
+	// JoinDeadline and ProvisionDeadline are the deadlines in force, such as 15m0s,
+	// or 0s for off. They are for readers who cannot see the controller's flags;
+	// no decision rests on them.
+	JoinDeadline      string `json:"joinDeadline,omitempty"`
+	ProvisionDeadline string `json:"provisionDeadline,omitempty"`
+	// HasRun is set once the instance has been seen to have started.
+	HasRun bool `json:"hasRun,omitempty"`
+	// CSRSeenAt is the time of a CSR that the instance sent. Kubernetes removes
+	// the CSR itself after an hour or so.
+	CSRSeenAt *metav1.Time `json:"csrSeenAt,omitempty"`
+	// JoinHold keeps a stuck instance while its successor could not join either.
+	JoinHold *JoinHold `json:"joinHold,omitempty"`
+	// Joined is set once the Machine has had a Node.
+	Joined bool `json:"joined,omitempty"`
+
+	// InstanceFailure is the cloud's reason for a failed instance. It outlasts
+	// the instance, because the Machine may fail with it.
+	InstanceFailure *Explanation `json:"instanceFailure,omitempty"`
 	// Retirement is set while an instance makes way for a successor.
 	Retirement *Retirement `json:"retirement,omitempty"`
 	// Teardown tracks the calls that remove the instance.
 	Teardown *Teardown `json:"teardown,omitempty"`
 	// ExhaustedProfiles had no capacity for this Machine.
 	ExhaustedProfiles []string `json:"exhaustedProfiles,omitempty"`
+	// DrainRequested is set once a deleted Machine has been sent back to the
+	// drain controller, which had skipped its Node for want of a link.
+	DrainRequested bool `json:"drainRequested,omitempty"`
+	// Failure is why the provider has failed the Machine.
+	Failure *Explanation `json:"failure,omitempty"`
 
 	// Tags are the tags that the provider has attached.
 	Tags *AttachedTags `json:"tags,omitempty"`
 	// LoadBalancerPoolMembers lists every membership, begun or not.
 	LoadBalancerPoolMembers []PoolMemberStatus `json:"loadBalancerPoolMembers,omitempty"`
+}
+
+// Explanation is a reason with its message.
+type Explanation struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// JoinHold is a proven fault in the path by which instances join.
+type JoinHold struct {
+	// Code names the kind of fault, such as SecurityGroupBlocks.
+	Code    string `json:"code"`
+	Summary string `json:"summary"`
+	// ClearedAt is when a successful read no longer showed it, which ends the hold.
+	ClearedAt *metav1.Time `json:"clearedAt,omitempty"`
 }
 
 // InstanceLocation is the part of the cloud that holds an instance.
@@ -70,7 +134,7 @@ type RetirementCause string
 
 // The causes of a retirement.
 const (
-	// RetiredStuck is for an instance that ran and never became a Node.
+	// RetiredStuck is for an instance that never started, or never became a Node.
 	RetiredStuck RetirementCause = "Stuck"
 	// RetiredNoCapacity is for one that the cloud had no room for.
 	RetiredNoCapacity RetirementCause = "NoCapacity"
@@ -92,8 +156,13 @@ type Retirement struct {
 
 // Teardown holds the times of the calls that remove an instance.
 type Teardown struct {
-	// PowerOffAt is when a bare metal server was last told to stop.
-	PowerOffAt *metav1.Time `json:"powerOffAt,omitempty"`
+	// PowerOffAt is when the server was last told to stop, and PowerOffAccepted
+	// whether the cloud agreed.
+	PowerOffAt       *metav1.Time `json:"powerOffAt,omitempty"`
+	PowerOffAccepted bool         `json:"powerOffAccepted,omitempty"`
+	// DeleteRefused is set when the cloud would not delete a starting instance,
+	// which is then stopped by force.
+	DeleteRefused bool `json:"deleteRefused,omitempty"`
 	// DeletingSince is when the cloud first accepted the delete.
 	DeletingSince *metav1.Time `json:"deletingSince,omitempty"`
 	// LastDeleteAt is when it last did; a deletion that fails is asked for again.
