@@ -41,16 +41,18 @@ func line(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-func (c Commands) clusterWide(why string, args ...string) Step {
+// ClusterWide returns an oc command that names no namespace.
+func (c Commands) ClusterWide(why string, args ...string) Step {
 	return Step{Why: why, Command: line(slices.Concat([]string{"oc"}, c.ClusterFlags, args)...)}
 }
 
-func (c Commands) oc(why string, args ...string) Step {
-	return c.clusterWide(why, append([]string{"-n", c.Namespace}, args...)...)
+// OC returns an oc command in the namespace of the Machines.
+func (c Commands) OC(why string, args ...string) Step {
+	return c.ClusterWide(why, append([]string{"-n", c.Namespace}, args...)...)
 }
 
-// plugin puts the flags last: oc does not find a plugin's name after them.
-func (c Commands) plugin(why string, args ...string) Step {
+// Plugin returns a command of the plugin. It puts the flags last: oc does not find a plugin's name after them.
+func (c Commands) Plugin(why string, args ...string) Step {
 	words := slices.Concat([]string{"oc", "ibmcloud"}, args, c.ClusterFlags)
 	if c.Namespace != DefaultNamespace {
 		words = append(words, "-n", c.Namespace)
@@ -60,55 +62,55 @@ func (c Commands) plugin(why string, args ...string) Step {
 
 // Explain returns the step that leads from a row of a table to its details.
 func (c Commands) Explain(d Diagnosis) Step {
-	return c.plugin("See the evidence and what to do", "explain", strings.ToLower(d.Kind)+"/"+d.Name)
+	return c.Plugin("See the evidence and what to do", "explain", strings.ToLower(d.Kind)+"/"+d.Name)
 }
 
 func (c Commands) showMachine(name string) Step {
-	return c.oc("Read the Machine", "get", machineResource, name, "-o", "yaml")
+	return c.OC("Read the Machine", "get", machineResource, name, "-o", "yaml")
 }
 
 func (c Commands) editMachine(name string) Step {
-	return c.oc("Mend the Machine", "edit", machineResource, name)
+	return c.OC("Mend the Machine", "edit", machineResource, name)
 }
 
-func (c Commands) editSet(name, why string) Step { return c.oc(why, "edit", setResource, name) }
+func (c Commands) editSet(name, why string) Step { return c.OC(why, "edit", setResource, name) }
 
 func (c Commands) describeNode(name string) Step {
-	return c.clusterWide("Look at the Node", "describe", "node", name)
+	return c.ClusterWide("Look at the Node", "describe", "node", name)
 }
 
 func (c Commands) controllerPods() Step {
-	return c.clusterWide("Check that the controllers run", "-n", DefaultNamespace, "get", "pods", "-l", "k8s-app=controller")
+	return c.ClusterWide("Check that the controllers run", "-n", DefaultNamespace, "get", "pods", "-l", "k8s-app=controller")
 }
 
 func (c Commands) log(container, about string) Step {
-	step := c.clusterWide("Read the "+container+"'s log", "-n", DefaultNamespace, "logs", "deploy/machine-api-controllers", "-c", container)
+	step := c.ClusterWide("Read the "+container+"'s log", "-n", DefaultNamespace, "logs", "deploy/machine-api-controllers", "-c", container)
 	step.Command += " | " + line("grep", about)
 	return step
 }
 
-func (c Commands) listCSRs() Step { return c.clusterWide("List the CSRs", "get", "csr") }
+func (c Commands) listCSRs() Step { return c.ClusterWide("List the CSRs", "get", "csr") }
 
 func (c Commands) approverLog() Step {
-	return c.clusterWide("See why the approver holds back",
+	return c.ClusterWide("See why the approver holds back",
 		"-n", "openshift-cluster-machine-approver", "logs", "deploy/machine-approver", "-c", "machine-approver-controller", "--tail=50")
 }
 
 func (c Commands) approve(csr string) Step {
-	return c.clusterWide("Approve it, if you trust that it is this instance's", "adm", "certificate", "approve", csr)
+	return c.ClusterWide("Approve it, if you trust that it is this instance's", "adm", "certificate", "approve", csr)
 }
 
 func (c Commands) raiseStartupTimeout(check string, to time.Duration) Step {
 	minutes := int((to + time.Minute - 1) / time.Minute)
-	return c.oc("Let the provider go first", "patch", healthCheckResource, check, "--type=merge", "-p",
+	return c.OC("Let the provider go first", "patch", healthCheckResource, check, "--type=merge", "-p",
 		fmt.Sprintf(`{"spec":{"nodeStartupTimeout":"%dm"}}`, minutes))
 }
 
 // storeKey reads the key from a file, to keep it out of the shell's history.
 func (c Commands) storeKey(secret string) Step {
-	step := c.oc("Store a valid API key, from the file ./apikey",
+	step := c.OC("Store a valid API key, from the file ./apikey",
 		"create", "secret", "generic", secret, "--from-file=ibmcloud_api_key=./apikey", "--dry-run=client", "-o", "yaml")
-	step.Command += " | " + c.oc("", "apply", "--server-side", "--force-conflicts", "-f", "-").Command
+	step.Command += " | " + c.OC("", "apply", "--server-side", "--force-conflicts", "-f", "-").Command
 	return step
 }
 
@@ -118,29 +120,29 @@ func (c Commands) copyUserData(secret string, controlPlane bool) Step {
 		stock = "master-user-data"
 	}
 	if secret == stock {
-		return c.oc("Restore the secret; the Machine Config Operator keeps a copy under a like name", "get", "secrets")
+		return c.OC("Restore the secret; the Machine Config Operator keeps a copy under a like name", "get", "secrets")
 	}
-	step := c.oc("Make it a copy of "+stock, "extract", "secret/"+stock, "--keys=userData", "--to=-")
-	step.Command += " | " + c.oc("", "create", "secret", "generic", secret, "--from-file=userData=/dev/stdin").Command
+	step := c.OC("Make it a copy of "+stock, "extract", "secret/"+stock, "--keys=userData", "--to=-")
+	step.Command += " | " + c.OC("", "create", "secret", "generic", secret, "--from-file=userData=/dev/stdin").Command
 	return step
 }
 
 func (c Commands) neededPolicies() Step {
-	return c.clusterWide("See the policies that the key needs",
+	return c.ClusterWide("See the policies that the key needs",
 		"-n", "openshift-cloud-credential-operator", "get", "credentialsrequest", "openshift-machine-api-ibmcloud", "-o", "yaml")
 }
 
 func (c Commands) endpoints() Step {
-	return c.clusterWide("See the cluster's endpoints", "get", "infrastructure", "cluster", "-o", "jsonpath={.status.platformStatus.ibmcloud.serviceEndpoints}")
+	return c.ClusterWide("See the cluster's endpoints", "get", "infrastructure", "cluster", "-o", "jsonpath={.status.platformStatus.ibmcloud.serviceEndpoints}")
 }
 
 func (c Commands) etcdCaution() *Caution {
-	onEtcd := c.clusterWide("Check that every etcd member is healthy", "get", "etcd", "cluster", "-o",
+	onEtcd := c.ClusterWide("Check that every etcd member is healthy", "get", "etcd", "cluster", "-o",
 		`jsonpath={.status.conditions[?(@.type=="EtcdMembersAvailable")].message}`)
 	return &Caution{
 		Text: "Deleting a control plane Machine can cost etcd its quorum, and the cluster its data. " +
 			"Before any deletion, check the quorum and take an etcd backup, and replace one Machine at a time.",
-		Steps: []Step{onEtcd, c.clusterWide("Back etcd up on a healthy control plane NODE, and copy the backup off it",
+		Steps: []Step{onEtcd, c.ClusterWide("Back etcd up on a healthy control plane NODE, and copy the backup off it",
 			"debug", "--as-root", "node/NODE", "--", "chroot", "/host", "/usr/local/bin/cluster-backup.sh", "/home/core/assets/backup")},
 	}
 }

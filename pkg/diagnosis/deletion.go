@@ -56,7 +56,7 @@ func (r reading) judgeDeletion() Diagnosis {
 		return r.judgePools(Deleting, InProgress)
 	default:
 		return verdict(Deleting, InProgress, cmp.Or(r.message, "the controller is about to delete the instance"),
-			r.run.oc("Follow the Machine", "get", machineResource, r.machine.Name, "--watch"))
+			r.run.OC("Follow the Machine", "get", machineResource, r.machine.Name, "--watch"))
 	}
 }
 
@@ -68,9 +68,9 @@ func (r reading) blockedByPool() bool {
 
 func (r reading) judgePools(v Verdict, outlook Outlook) Diagnosis {
 	d := verdict(v, outlook, cmp.Or(r.Facts.Status.Condition(v1.LoadBalancersReady).Message, r.message),
-		r.run.oc("See each membership", "get", machineResource, r.machine.Name, "-o", "jsonpath={.status.providerStatus.loadBalancerPoolMembers}"))
+		r.run.OC("See each membership", "get", machineResource, r.machine.Name, "-o", "jsonpath={.status.providerStatus.loadBalancerPoolMembers}"))
 	if outlook == NeedsAction {
-		d.Next = append(d.Next, r.run.oc("Only if that cannot be mended: remove the entry from loadBalancerPoolMembers, which leaves the member in the pool",
+		d.Next = append(d.Next, r.run.OC("Only if that cannot be mended: remove the entry from loadBalancerPoolMembers, which leaves the member in the pool",
 			"edit", machineResource, r.machine.Name))
 	}
 	return d
@@ -80,12 +80,12 @@ func (r reading) judgeHook(list string, hook machinev1.LifecycleHook) Diagnosis 
 	summary := fmt.Sprintf("the deletion waits for %s to remove its %s hook %s", hook.Owner, list, hook.Name)
 	if lifecycle.IsEtcdHook(hook) {
 		return verdict(BlockedByHook, NeedsAction, summary+", which it does once another Machine has taken over the etcd member; never remove this hook by hand",
-			r.run.clusterWide("See what the etcd operator waits for", "describe", "clusteroperator", "etcd"))
+			r.run.ClusterWide("See what the etcd operator waits for", "describe", "clusteroperator", "etcd"))
 	}
 	path := "/spec/lifecycleHooks/" + list + "/0"
 	patch := fmt.Sprintf(`[{"op":"test","path":"%s/name","value":%q},{"op":"remove","path":%q}]`, path, hook.Name, path)
 	return verdict(BlockedByHook, NeedsAction, summary,
-		r.run.oc("Only if its owner is gone for good: remove the hook", "patch", machineResource, r.machine.Name, "--type=json", "-p", patch))
+		r.run.OC("Only if its owner is gone for good: remove the hook", "patch", machineResource, r.machine.Name, "--type=json", "-p", patch))
 }
 
 func (r reading) judgeDrain() Diagnosis {
@@ -94,10 +94,10 @@ func (r reading) judgeDrain() Diagnosis {
 		pod := r.Pods[i]
 		return verdict(BlockedByBudget, NeedsAction,
 			fmt.Sprintf("PodDisruptionBudget %s/%s allows no disruption, so pod %s cannot be evicted from Node %s", pod.Namespace, pod.Budget, pod.Name, node),
-			r.run.clusterWide("See the budget, then add replicas or relax it", "-n", pod.Namespace, "describe", "pdb", pod.Budget))
+			r.run.ClusterWide("See the budget, then add replicas or relax it", "-n", pod.Namespace, "describe", "pdb", pod.Budget))
 	}
 
-	pods := r.run.clusterWide("List the pods that are left", "get", "pods", "-A", "--field-selector", "spec.nodeName="+node)
+	pods := r.run.ClusterWide("List the pods that are left", "get", "pods", "-A", "--field-selector", "spec.nodeName="+node)
 	drained := conditionOf(r.machine.Status.Conditions, machinev1.MachineDrained)
 	outlook := InProgress
 	if r.Now.Sub(r.machine.DeletionTimestamp.Time) > drainPatience {
@@ -108,7 +108,7 @@ func (r reading) judgeDrain() Diagnosis {
 		pod := r.Pods[0]
 		return verdict(BlockedByDrain, outlook,
 			fmt.Sprintf("the drain of Node %s waits for %s, such as %s/%s", node, Count(len(r.Pods), "pod"), pod.Namespace, pod.Name),
-			r.run.clusterWide("See what keeps the pod", "-n", pod.Namespace, "describe", "pod", pod.Name), pods)
+			r.run.ClusterWide("See what keeps the pod", "-n", pod.Namespace, "describe", "pod", pod.Name), pods)
 	case drained.Message != "":
 		return verdict(BlockedByDrain, outlook, drained.Message, pods)
 	case outlook == NeedsAction:

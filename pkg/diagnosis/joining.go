@@ -175,7 +175,7 @@ func (r reading) judgeRetirement() Diagnosis {
 	case reason == lifecycle.ReasonDeletionSlow && r.server != nil:
 		d.Outlook, d.Next = NeedsAction, []Step{showServer(r.server)}
 	case reason == lifecycle.ReasonNodeTerminating:
-		d.Outlook, d.Next = NeedsAction, []Step{r.run.clusterWide("See the Node's finalizers", "get", "node", r.machine.Name, "-o", "yaml")}
+		d.Outlook, d.Next = NeedsAction, []Step{r.run.ClusterWide("See the Node's finalizers", "get", "node", r.machine.Name, "-o", "yaml")}
 	}
 	return d
 }
@@ -214,7 +214,7 @@ func (r reading) healthCheckActsAt(check lifecycle.HealthCheck) time.Time {
 func (r reading) judgeHealthCheck(check lifecycle.HealthCheck) Diagnosis {
 	if check.Name == "" {
 		return verdict(HealthCheckFirst, InProgress, r.Facts.Status.Condition(v1.HealthCheckConflict).Message,
-			r.run.oc("List the health checks", "get", healthCheckResource))
+			r.run.OC("List the health checks", "get", healthCheckResource))
 	}
 	return verdict(HealthCheckFirst, InProgress,
 		fmt.Sprintf("the instance is %s and has not joined yet; MachineHealthCheck %s will delete the Machine %s, before its join deadline of %s has run",
@@ -224,7 +224,7 @@ func (r reading) judgeHealthCheck(check lifecycle.HealthCheck) Diagnosis {
 
 // inspect is for an instance that does not seem to reach the Machine Config Server.
 func (r reading) inspect() []Step {
-	return []Step{openConsole(r.server), r.run.oc("Port 22623 admits only the cluster-wide security group; check that it is here",
+	return []Step{openConsole(r.server), r.run.OC("Port 22623 admits only the cluster-wide security group; check that it is here",
 		"get", machineResource, r.machine.Name, "-o", "jsonpath={.spec.providerSpec.value.primaryNetworkInterface}")}
 }
 

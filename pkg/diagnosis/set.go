@@ -48,7 +48,7 @@ func DiagnoseSet(set *machinev1.MachineSet, machines []Diagnosis, events []corev
 	case present < wanted:
 		d = judgeShortSet(set, present, events, run)
 	case len(machines) == 0:
-		d = verdict(NoMachine, Settled, "spec.replicas is 0, so the set makes no Machine", run.oc("Scale it up", "scale", setResource, set.Name, "--replicas=1"))
+		d = verdict(NoMachine, Settled, "spec.replicas is 0, so the set makes no Machine", run.OC("Scale it up", "scale", setResource, set.Name, "--replicas=1"))
 	case worst.Outlook != Settled:
 		d = verdict(Unsettled, worst.Outlook, d.Summary, run.Explain(worst))
 	}
@@ -66,7 +66,7 @@ func judgeShortSet(set *machinev1.MachineSet, present int, events []corev1.Event
 		return verdict(NoMachine, Final, short+", and is being deleted")
 	}
 	if paused := conditionOf(set.Status.Conditions, pausedCondition); paused.Status == corev1.ConditionTrue {
-		return verdict(NoMachine, NeedsAction, short+", and is paused: "+paused.Message, run.oc("Read the set", "get", setResource, set.Name, "-o", "yaml"))
+		return verdict(NoMachine, NeedsAction, short+", and is paused: "+paused.Message, run.OC("Read the set", "get", setResource, set.Name, "-o", "yaml"))
 	}
 	for _, event := range slices.Backward(events) {
 		if event.Reason == "ReconcileError" {

@@ -132,7 +132,7 @@ func (r reading) remedies() []Step {
 	case held.verdict == WaitingForCredentials:
 		return []Step{r.run.neededPolicies()}
 	case reason == cloud.ReasonQuota:
-		return []Step{r.run.plugin("Look for leaked instances that use up the quota", "orphans")}
+		return []Step{r.run.Plugin("Look for leaked instances that use up the quota", "orphans")}
 	case reason == cloud.ReasonEndpointInvalid:
 		return []Step{r.run.endpoints()}
 	case r.reason == string(lifecycle.ReasonProviderIDInvalid):
@@ -154,9 +154,9 @@ func (r reading) set() string {
 
 func (r reading) follow() Step {
 	if r.set() != "" {
-		return r.run.plugin("Follow the set until all have joined", "wait", "machineset/"+r.set())
+		return r.run.Plugin("Follow the set until all have joined", "wait", "machineset/"+r.set())
 	}
-	return r.run.oc("Follow the Machine", "get", machineResource, r.machine.Name, "--watch")
+	return r.run.OC("Follow the Machine", "get", machineResource, r.machine.Name, "--watch")
 }
 
 func (r reading) deleteMachine() Step {
@@ -167,7 +167,7 @@ func (r reading) deleteMachine() Step {
 	if r.Facts.ControlPlane() {
 		why = "Only after the quorum check and the backup: delete the Machine"
 	}
-	return r.run.oc(why, "delete", machineResource, r.machine.Name)
+	return r.run.OC(why, "delete", machineResource, r.machine.Name)
 }
 
 func (r reading) console() []Step {

@@ -1,4 +1,5 @@
-package main
+// Package wait is the command that follows MachineSets until their Machines have joined.
+package wait
 
 import (
 	"context"
@@ -14,7 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
 const pollEvery = 2 * time.Second
@@ -29,8 +34,8 @@ const (
 	timedOut    outcome = "TimedOut"
 )
 
-// progress is the state of a set, and the result of wait.
-type progress struct {
+// Result is the state of a set, and the result of wait.
+type Result struct {
 	Outcome  outcome                 `json:"outcome"`
 	Replicas int                     `json:"replicas"`
 	Stages   map[diagnosis.Stage]int `json:"stages"`
@@ -38,8 +43,10 @@ type progress struct {
 	Waiting []diagnosis.Diagnosis `json:"waiting"`
 }
 
-func newWait(p *plugin) *cobra.Command {
+// New returns the command.
+func New(env *cli.Env) *cobra.Command {
 	var timeout time.Duration
+	var deadlines cli.Deadlines
 	command := &cobra.Command{
 		Use:   "wait machineset/NAME",
 		Short: "Follow a MachineSet until all its Machines have joined",
@@ -53,97 +60,94 @@ time runs out while they are still coming.`,
   # Look once
   oc ibmcloud wait machineset/demo-7xq2m-worker-1 --timeout=0`,
 		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: p.completeTargets(setKind),
+		ValidArgsFunction: env.CompleteTargets(cli.SetKind),
 		RunE: func(command *cobra.Command, args []string) error {
-			wanted, err := parseTarget(args)
+			wanted, err := cli.ParseTarget(args)
 			switch {
-			case err != nil || wanted.kind == machineKind:
+			case err != nil || wanted.Kind == cli.MachineKind:
 				return errors.New("wait follows one MachineSet: write machineset/NAME")
 			case timeout < 0:
 				return fmt.Errorf("--timeout is %s: give a positive duration, or 0 to look once", timeout)
 			case !command.Flags().Changed("timeout"):
-				return p.wait(command.Context(), wanted.name, nil)
+				return wait(command.Context(), env, deadlines.Policy, wanted.Name, nil)
 			default:
-				return p.wait(command.Context(), wanted.name, &timeout)
+				return wait(command.Context(), env, deadlines.Policy, wanted.Name, &timeout)
 			}
 		},
 	}
 	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait; 0 looks once (default: enough for one replacement under the deadlines in force)")
-	p.addDeadlineFlags(command)
+	deadlines.AddFlags(command)
 	return command
 }
 
 // wait reads only the cluster, and so costs the cloud nothing.
-func (p *plugin) wait(ctx context.Context, name string, timeout *time.Duration) error {
-	cluster, found, err := p.connect(ctx)
+func wait(ctx context.Context, env *cli.Env, policy lifecycle.Policy, name string, timeout *time.Duration) error {
+	cluster, found, err := env.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	_, set, err := found.find(target{kind: setKind, name: name}, p.namespace())
+	_, set, err := found.Find(cli.Target{Kind: cli.SetKind, Name: name})
 	if err != nil {
 		return err
 	}
 
-	log := &waitLog{page: newPage(p.Out), start: p.clock.Now(), told: map[string]string{}}
-	if p.format != "" {
-		log.page = newPage(p.ErrOut)
-	}
-	members := diagnosis.Members(set, found.machines)
+	log := &waitLog{Page: env.Progress(), start: env.Clock.Now(), told: map[string]string{}}
+	members := diagnosis.Members(set, found.Machines)
 	for first := true; ; first = false {
-		now, limit := p.clock.Now(), diagnosis.TimeToJoin(set, members, p.policy)
+		now, limit := env.Clock.Now(), diagnosis.TimeToJoin(set, members, policy)
 		if timeout != nil {
 			limit = *timeout
 		}
 		if first && limit > 0 {
-			log.line(plain, "Waiting up to %s for machineset/%s.", diagnosis.Span(limit), name)
+			log.Line(output.Plain, "Waiting up to %s for machineset/%s.", diagnosis.Span(limit), name)
 		}
-		state := progressOf(set, p.diagnose(ctx, cluster, members, now), p.commands())
+		state := progressOf(set, diagnose(ctx, env, policy, cluster, members, now), env.Commands())
 		log.update(state, err, now)
 
 		left := limit - now.Sub(log.start)
 		switch {
 		case state.Outcome != stillComing:
-			return p.conclude(state, log)
+			return conclude(env, state, log)
 		case left <= 0 && err != nil:
 			return err
 		case left <= 0:
 			state.Outcome = timedOut
-			return p.conclude(state, log)
+			return conclude(env, state, log)
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-p.clock.After(min(pollEvery, left)):
+		case <-env.Clock.After(min(pollEvery, left)):
 		}
 		// An API server may restart during a long wait, so a failed read ends nothing.
-		set, members, err = p.reread(ctx, cluster, set, members)
+		set, members, err = reread(ctx, env, cluster, set, members)
 	}
 }
 
 // reread returns what it was given if the cluster cannot be read.
-func (p *plugin) reread(ctx context.Context, cluster client.Reader, set *machinev1.MachineSet, members []machinev1.Machine) (*machinev1.MachineSet, []machinev1.Machine, error) {
+func reread(ctx context.Context, env *cli.Env, cluster client.Reader, set *machinev1.MachineSet, members []machinev1.Machine) (*machinev1.MachineSet, []machinev1.Machine, error) {
 	fresh := &machinev1.MachineSet{}
 	if err := cluster.Get(ctx, client.ObjectKeyFromObject(set), fresh); apierrors.IsNotFound(err) {
-		set.DeletionTimestamp = new(metav1.NewTime(p.clock.Now()))
+		set.DeletionTimestamp = new(metav1.NewTime(env.Clock.Now()))
 		return set, nil, nil
 	} else if err != nil {
-		return set, members, unreadable("cannot read the MachineSet: %w", err)
+		return set, members, cli.Unreadable("cannot read the MachineSet: %w", err)
 	}
 	var machines machinev1.MachineList
 	if err := cluster.List(ctx, &machines, client.InNamespace(set.Namespace), client.MatchingLabels(fresh.Spec.Selector.MatchLabels)); err != nil {
-		return set, members, unreadable("cannot list the Machines: %w", err)
+		return set, members, cli.Unreadable("cannot list the Machines: %w", err)
 	}
 	return fresh, diagnosis.Members(fresh, machines.Items), nil
 }
 
 // diagnose goes by what the controller records, which is cheap, but gives up on
 // a Machine only as explain would: the controller may not be allowed to see its CSR.
-func (p *plugin) diagnose(ctx context.Context, cluster client.Reader, members []machinev1.Machine, now time.Time) []diagnosis.Diagnosis {
-	investigator := diagnosis.NewInvestigator(ctx, cluster, diagnosis.Options{Policy: p.policy, Commands: p.commands(), Clock: p.clock, Now: now})
+func diagnose(ctx context.Context, env *cli.Env, policy lifecycle.Policy, cluster client.Reader, members []machinev1.Machine, now time.Time) []diagnosis.Diagnosis {
+	investigator := diagnosis.NewInvestigator(ctx, cluster, diagnosis.Options{Policy: policy, Commands: env.Commands(), Clock: env.Clock, Now: now})
 	var all []diagnosis.Diagnosis
 	var doomed []machinev1.Machine
 	for i := range members {
-		if d := diagnosis.Diagnose(diagnosis.Recorded(&members[i], p.policy, now), p.commands()); d.Outlook == diagnosis.Final {
+		if d := diagnosis.Diagnose(diagnosis.Recorded(&members[i], policy, now), env.Commands()); d.Outlook == diagnosis.Final {
 			doomed = append(doomed, members[i])
 		} else {
 			all = append(all, d)
@@ -152,8 +156,8 @@ func (p *plugin) diagnose(ctx context.Context, cluster client.Reader, members []
 	return append(all, investigator.Machines(ctx, doomed)...)
 }
 
-func progressOf(set *machinev1.MachineSet, all []diagnosis.Diagnosis, commands diagnosis.Commands) progress {
-	state := progress{Replicas: diagnosis.Replicas(set), Stages: map[diagnosis.Stage]int{}, Waiting: []diagnosis.Diagnosis{}}
+func progressOf(set *machinev1.MachineSet, all []diagnosis.Diagnosis, commands diagnosis.Commands) Result {
+	state := Result{Replicas: diagnosis.Replicas(set), Stages: map[diagnosis.Stage]int{}, Waiting: []diagnosis.Diagnosis{}}
 	for _, d := range all {
 		if state.Stages[d.Stage]++; d.Stage != diagnosis.StageJoined && d.Stage != diagnosis.StageDeleting {
 			state.Waiting = append(state.Waiting, d)
@@ -164,7 +168,7 @@ func progressOf(set *machinev1.MachineSet, all []diagnosis.Diagnosis, commands d
 		whole.Machines = nil
 		state.Waiting = append(state.Waiting, whole)
 	}
-	sortByUrgency(state.Waiting)
+	explain.SortByUrgency(state.Waiting)
 
 	switch {
 	case present > state.Replicas:
@@ -177,50 +181,50 @@ func progressOf(set *machinev1.MachineSet, all []diagnosis.Diagnosis, commands d
 	return state
 }
 
-func (p *plugin) conclude(state progress, log *waitLog) error {
-	if p.format != "" {
-		if err := p.encode(state); err != nil {
+func conclude(env *cli.Env, state Result, log *waitLog) error {
+	if env.Format != "" {
+		if err := env.Encode(state); err != nil {
 			return err
 		}
 	}
 	if state.Outcome == allJoined {
-		log.line(green, "Done: %s joined.", diagnosis.Count(state.Replicas, "Machine"))
+		log.Line(output.Green, "Done: %s joined.", diagnosis.Count(state.Replicas, "Machine"))
 		return nil
 	}
-	log.blank()
-	code := exitTimedOut
+	log.Blank()
+	code := cli.ExitTimedOut
 	if state.Outcome == neverJoins {
-		code = exitNo
-		log.caution(state.Waiting)
-		log.paragraph(red, "Cannot join:", state.Waiting[0].Name+": "+state.Waiting[0].Summary)
-		log.notes("Note:", state.Waiting[0].Gaps)
+		code = cli.ExitNo
+		explain.PrintCaution(log.Page, state.Waiting)
+		log.Paragraph(output.Red, "Cannot join:", state.Waiting[0].Name+": "+state.Waiting[0].Summary)
+		log.Notes("Note:", state.Waiting[0].Gaps)
 	} else {
-		log.line(yellow, "Timed out with %d of %s joined.", state.Stages[diagnosis.StageJoined], diagnosis.Count(state.Replicas, "Machine"))
+		log.Line(output.Yellow, "Timed out with %d of %s joined.", state.Stages[diagnosis.StageJoined], diagnosis.Count(state.Replicas, "Machine"))
 		if len(state.Waiting) > 0 {
-			log.caution(state.Waiting)
-			log.verdicts(state.Waiting, p.clock.Now())
+			explain.PrintCaution(log.Page, state.Waiting)
+			explain.PrintVerdicts(log.Page, state.Waiting, env.Clock.Now())
 		}
 	}
 	switch {
 	case len(state.Waiting) == 0:
 	case state.Waiting[0].Verdict == diagnosis.NoMachine:
-		log.next(state.Waiting[0].Next...)
+		log.Next(state.Waiting[0].Next...)
 	default:
-		log.next(p.commands().Explain(state.Waiting[0]))
+		log.Next(env.Commands().Explain(state.Waiting[0]))
 	}
-	return &exitError{code: code}
+	return cli.Exit(code)
 }
 
 // waitLog prints a line for each change, which suits a terminal and a CI log alike.
 type waitLog struct {
-	*page
+	*output.Page
 	start time.Time
 	// last is the last line of counts, and told the last verdict on each Machine.
 	last string
 	told map[string]string
 }
 
-func (l *waitLog) update(state progress, readErr error, now time.Time) {
+func (l *waitLog) update(state Result, readErr error, now time.Time) {
 	stamp := fmt.Sprintf("%7s", now.Sub(l.start).Truncate(time.Second))
 	counts := []string{fmt.Sprintf("%d/%d joined", state.Stages[diagnosis.StageJoined], state.Replicas)}
 	for _, stage := range []diagnosis.Stage{
@@ -237,7 +241,7 @@ func (l *waitLog) update(state progress, readErr error, now time.Time) {
 	}
 	if line != l.last {
 		l.last = line
-		l.line(plain, "%s  %s", stamp, line)
+		l.Line(output.Plain, "%s  %s", stamp, line)
 	}
 
 	routine := []diagnosis.Verdict{diagnosis.NoMachine, diagnosis.NotSeen, diagnosis.Launching, diagnosis.Booting}
@@ -247,7 +251,7 @@ func (l *waitLog) update(state progress, readErr error, now time.Time) {
 			continue
 		}
 		l.told[d.Name] = string(d.Verdict)
-		l.caution([]diagnosis.Diagnosis{d})
-		l.line(styleOf(d.Outlook), "%s  %s: %s: %s", stamp, d.Name, d.Verdict, d.Summary)
+		explain.PrintCaution(l.Page, []diagnosis.Diagnosis{d})
+		l.Line(output.StyleOf(d.Outlook), "%s  %s: %s: %s", stamp, d.Name, d.Verdict, d.Summary)
 	}
 }

@@ -1,4 +1,5 @@
-package main
+// Package orphans is the command that lists what the cluster pays for and no Machine claims.
+package orphans
 
 import (
 	"cmp"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
@@ -21,7 +24,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/orphans"
 )
 
-type orphanReport struct {
+type Report struct {
 	// Searched counts the servers that were looked at.
 	Searched int      `json:"searched"`
 	Orphans  []orphan `json:"orphans"`
@@ -56,7 +59,8 @@ type place struct {
 	location   cloud.Location
 }
 
-func newOrphans(p *plugin) *cobra.Command {
+// New returns the command.
+func New(env *cli.Env) *cobra.Command {
 	var bareMetal bool
 	command := &cobra.Command{
 		Use:   "orphans",
@@ -69,29 +73,29 @@ with the command that would delete each. Nothing is deleted.`,
   oc ibmcloud orphans -o json | jq -r '.orphans[].id'`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(command *cobra.Command, _ []string) error { return p.orphans(command.Context(), bareMetal) },
+		RunE:              func(command *cobra.Command, _ []string) error { return run(command.Context(), env, bareMetal) },
 	}
 	command.Flags().BoolVar(&bareMetal, "bare-metal", false, "Search bare metal servers even if no Machine or MachineSet has such a profile")
 	return command
 }
 
-func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
-	cluster, found, err := p.connect(ctx)
+func run(ctx context.Context, env *cli.Env, bareMetal bool) error {
+	cluster, found, err := env.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	report := &orphanReport{Orphans: []orphan{}}
+	report := &Report{Orphans: []orphan{}}
 	once := diagnosis.ReadOnce(cluster)
-	clusterID, doubt := orphans.ClusterID(ctx, once, found.machines)
+	clusterID, doubt := orphans.ClusterID(ctx, once, found.Machines)
 	if clusterID == "" {
-		return unreadable("%w", doubt)
+		return cli.Unreadable("%w", doubt)
 	}
-	for _, id := range orphans.LabelledIDs(found.machines) {
+	for _, id := range orphans.LabelledIDs(found.Machines) {
 		if !strings.EqualFold(id, clusterID) {
 			report.Gaps = append(report.Gaps, fmt.Sprintf("some Machines are labelled for cluster %q, not %q; servers with that tag are left out, as they may be another cluster's", id, clusterID))
 		}
 	}
-	places := p.places(ctx, once, found, bareMetal, report)
+	places := findPlaces(ctx, env, once, found, bareMetal, report)
 	servers := make([][]cloud.Server, len(places))
 	for i, place := range places {
 		if servers[i], _, err = place.connection.Servers(ctx, place.location); err != nil {
@@ -100,13 +104,13 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 		report.Searched += len(servers[i])
 	}
 	// Only Machines that were read after the servers can show a server to be unclaimed.
-	if found, err = p.readFleet(ctx, cluster); err != nil {
+	if found, err = env.ReadFleet(ctx, cluster); err != nil {
 		return err
 	}
 
-	finder := orphans.NewFinder(p.clock, orphans.Options{})
+	finder := orphans.NewFinder(env.Clock, orphans.Options{})
 	for i, place := range places {
-		result := finder.Find(ctx, orphans.Search{ClusterID: clusterID, Servers: servers[i], Machines: found.machines, Tags: place.connection})
+		result := finder.Find(ctx, orphans.Search{ClusterID: clusterID, Servers: servers[i], Machines: found.Machines, Tags: place.connection})
 		if !result.Complete() {
 			report.Gaps = append(report.Gaps, fmt.Sprintf("the tags of %s are unknown: %v", diagnosis.Count(result.Unchecked, "server"), result.Err))
 		}
@@ -122,24 +126,24 @@ func (p *plugin) orphans(ctx context.Context, bareMetal bool) error {
 		report.doubt(doubt.Error(), "it may be another cluster's")
 	}
 	report.markNodes(ctx, cluster)
-	report.Gaps = distinct(report.Gaps)
+	report.Gaps = cli.Distinct(report.Gaps)
 
-	if err := p.print(ctx, report, func(out *page) { out.orphans(report, p.clock.Now()) }); err != nil || len(report.Gaps) == 0 {
+	if err := env.Print(ctx, report, func(out *output.Page) { printReport(out, report, env.Clock.Now()) }); err != nil || len(report.Gaps) == 0 {
 		return err
 	}
-	return &exitError{code: exitUnreadable}
+	return cli.Exit(cli.ExitUnreadable)
 }
 
 // places returns where the Machines are and where the sets would put new ones.
-func (p *plugin) places(ctx context.Context, cluster client.Reader, found fleet, bareMetal bool, report *orphanReport) []place {
-	machines := slices.Clone(found.machines)
-	for _, set := range found.sets {
+func findPlaces(ctx context.Context, env *cli.Env, cluster client.Reader, found cli.Fleet, bareMetal bool, report *Report) []place {
+	machines := slices.Clone(found.Machines)
+	for _, set := range found.Sets {
 		machines = append(machines, machinev1.Machine{Spec: set.Spec.Template.Spec})
 	}
-	connector := connection.New(cluster, p.cloudOptions())
+	connector := connection.New(cluster, env.CloudOptions())
 	var places []place
 	for i := range machines {
-		at, err := locate(ctx, connector, p.namespace(), lifecycle.NewFacts(&machines[i], true))
+		at, err := locate(ctx, connector, env.Namespace(), lifecycle.NewFacts(&machines[i], true))
 		if err != nil {
 			// A spec that names no place has put no server there.
 			if failure := cloud.AsError(err); failure.Class != cloud.Invalid {
@@ -161,7 +165,7 @@ func (p *plugin) places(ctx context.Context, cluster client.Reader, found fleet,
 		}
 	}
 	if len(places) == 0 && len(report.Gaps) == 0 {
-		report.Gaps = append(report.Gaps, "no Machine or MachineSet in namespace "+p.namespace()+" names a VPC and a resource group to search")
+		report.Gaps = append(report.Gaps, "no Machine or MachineSet in namespace "+env.Namespace()+" names a VPC and a resource group to search")
 	}
 	return places
 }
@@ -180,7 +184,7 @@ func locate(ctx context.Context, connector *connection.Connector, namespace stri
 
 // markNodes finds the orphans that still run pods, as one does whose Machine
 // had its finalizer removed by hand.
-func (r *orphanReport) markNodes(ctx context.Context, cluster client.Reader) {
+func (r *Report) markNodes(ctx context.Context, cluster client.Reader) {
 	if len(r.Orphans) == 0 {
 		return
 	}
@@ -201,27 +205,27 @@ func (r *orphanReport) markNodes(ctx context.Context, cluster client.Reader) {
 }
 
 // doubt records a gap that leaves no orphan safe to remove.
-func (r *orphanReport) doubt(gap, advice string) {
+func (r *Report) doubt(gap, advice string) {
 	r.Gaps = append(r.Gaps, gap)
 	for i := range r.Orphans {
 		r.Orphans[i].guard(advice)
 	}
 }
 
-func (p *page) orphans(report *orphanReport, now time.Time) {
+func printReport(p *output.Page, report *Report, now time.Time) {
 	if len(report.Orphans) == 0 {
-		p.line(plain, "Found no orphans among %s.", diagnosis.Count(report.Searched, "server"))
-		p.notes("Incomplete:", report.Gaps)
+		p.Line(output.Plain, "Found no orphans among %s.", diagnosis.Count(report.Searched, "server"))
+		p.Notes("Incomplete:", report.Gaps)
 		return
 	}
-	rows := [][]cell{cells(bold, "NAME", "ID", "STATE", "PROFILE", "ZONE", "AGE")}
+	rows := [][]output.Cell{output.Cells(output.Bold, "NAME", "ID", "STATE", "PROFILE", "ZONE", "AGE")}
 	var steps []diagnosis.Step
 	for _, o := range report.Orphans {
-		rows = append(rows, cells(plain, o.Name, o.ID, string(o.State), o.Profile, o.Zone, diagnosis.Span(now.Sub(o.CreatedAt))))
+		rows = append(rows, output.Cells(output.Plain, o.Name, o.ID, string(o.State), o.Profile, o.Zone, diagnosis.Span(now.Sub(o.CreatedAt))))
 		steps = append(steps, diagnosis.Step{Why: strings.Join(append([]string{o.Name}, o.Advice...), "; "), Command: o.Command})
 	}
-	p.table("", rows)
-	p.notes("Incomplete:", report.Gaps)
-	p.heading("Nothing was deleted. To delete one that you are sure of:")
-	p.steps(steps)
+	p.Table("", rows)
+	p.Notes("Incomplete:", report.Gaps)
+	p.Heading("Nothing was deleted. To delete one that you are sure of:")
+	p.Steps(steps...)
 }

@@ -1,4 +1,5 @@
-package main
+// Package explain is the command that says why a Machine has no Node, or does not go away.
+package explain
 
 import (
 	"cmp"
@@ -10,19 +11,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
-// overview is the result of explain with no argument.
-type overview struct {
+// Overview is the result of explain with no argument.
+type Overview struct {
 	Machines int `json:"machines"`
 	// Unsettled holds the sets that lack Machines, and the Machines that are not simply Nodes.
 	Unsettled []diagnosis.Diagnosis `json:"unsettled"`
 	Gaps      []string              `json:"gaps,omitempty"`
 }
 
-func newExplain(p *plugin) *cobra.Command {
+// New returns the command.
+func New(env *cli.Env) *cobra.Command {
 	var offline bool
+	var deadlines cli.Deadlines
 	command := &cobra.Command{
 		Use:   "explain [machine/NAME | machineset/NAME]",
 		Short: "Say why a Machine has no Node, or does not go away",
@@ -38,28 +44,28 @@ the evidence and the command to run next.`,
   # The Machines that need a person
   oc ibmcloud explain -o json | jq -r '.unsettled[] | select(.outlook != "InProgress").name'`,
 		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: p.completeTargets(""),
+		ValidArgsFunction: env.CompleteTargets(""),
 		RunE: func(command *cobra.Command, args []string) error {
-			return p.explain(command.Context(), args, offline)
+			return explain(command.Context(), env, args, offline, deadlines.Policy)
 		},
 	}
 	command.Flags().BoolVar(&offline, "offline", false, "Do not call IBM Cloud; go by what the controller has recorded")
-	p.addDeadlineFlags(command)
+	deadlines.AddFlags(command)
 	return command
 }
 
-func (p *plugin) explain(ctx context.Context, args []string, offline bool) error {
-	wanted, err := parseTarget(args)
+func explain(ctx context.Context, env *cli.Env, args []string, offline bool, policy lifecycle.Policy) error {
+	wanted, err := cli.ParseTarget(args)
 	if err != nil && len(args) > 0 {
 		return err
 	}
-	cluster, found, err := p.connect(ctx)
+	cluster, found, err := env.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	options := diagnosis.Options{Policy: p.policy, Commands: p.commands(), Clock: p.clock, Now: p.clock.Now()}
+	options := diagnosis.Options{Policy: policy, Commands: env.Commands(), Clock: env.Clock, Now: env.Clock.Now()}
 	if !offline {
-		options.Cloud = new(p.cloudOptions())
+		options.Cloud = new(env.CloudOptions())
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -67,26 +73,26 @@ func (p *plugin) explain(ctx context.Context, args []string, offline bool) error
 
 	if len(args) == 0 {
 		result := survey(ctx, investigator, found)
-		return p.print(ctx, result, func(out *page) { out.overview(result, p.commands(), options.Now) })
+		return env.Print(ctx, result, func(out *output.Page) { printOverview(out, result, env.Commands(), options.Now) })
 	}
-	machine, set, err := found.find(wanted, p.namespace())
+	machine, set, err := found.Find(wanted)
 	if err != nil {
 		return err
 	}
 	var d diagnosis.Diagnosis
 	if set != nil {
-		d = investigator.Set(ctx, set, investigator.Machines(ctx, diagnosis.Members(set, found.machines)))
+		d = investigator.Set(ctx, set, investigator.Machines(ctx, diagnosis.Members(set, found.Machines)))
 	} else {
 		d = investigator.Machines(ctx, []machinev1.Machine{*machine})[0]
 	}
-	return p.print(ctx, d, func(out *page) { out.diagnosis(d, options.Now) })
+	return env.Print(ctx, d, func(out *output.Page) { printDiagnosis(out, d, options.Now) })
 }
 
-func survey(ctx context.Context, investigator *diagnosis.Investigator, found fleet) overview {
-	result := overview{Machines: len(found.machines), Unsettled: []diagnosis.Diagnosis{}}
+func survey(ctx context.Context, investigator *diagnosis.Investigator, found cli.Fleet) Overview {
+	result := Overview{Machines: len(found.Machines), Unsettled: []diagnosis.Diagnosis{}}
 	bySet := map[types.UID][]diagnosis.Diagnosis{}
-	for i, d := range investigator.Machines(ctx, found.machines) {
-		if owner := metav1.GetControllerOf(&found.machines[i]); owner != nil {
+	for i, d := range investigator.Machines(ctx, found.Machines) {
+		if owner := metav1.GetControllerOf(&found.Machines[i]); owner != nil {
 			bySet[owner.UID] = append(bySet[owner.UID], d)
 		}
 		if d.Outlook != diagnosis.Settled {
@@ -94,33 +100,19 @@ func survey(ctx context.Context, investigator *diagnosis.Investigator, found fle
 		}
 		result.Gaps = append(result.Gaps, d.Gaps...)
 	}
-	for i, set := range found.sets {
-		if d := investigator.Set(ctx, &found.sets[i], bySet[set.UID]); d.Verdict == diagnosis.NoMachine && d.Outlook != diagnosis.Settled {
+	for i, set := range found.Sets {
+		if d := investigator.Set(ctx, &found.Sets[i], bySet[set.UID]); d.Verdict == diagnosis.NoMachine && d.Outlook != diagnosis.Settled {
 			d.Machines = nil
 			result.Unsettled = append(result.Unsettled, d)
 		}
 	}
-	sortByUrgency(result.Unsettled)
-	result.Gaps = distinct(result.Gaps)
+	SortByUrgency(result.Unsettled)
+	result.Gaps = cli.Distinct(result.Gaps)
 	return result
 }
 
-func sortByUrgency(diagnoses []diagnosis.Diagnosis) {
+func SortByUrgency(diagnoses []diagnosis.Diagnosis) {
 	slices.SortStableFunc(diagnoses, func(a, b diagnosis.Diagnosis) int {
 		return cmp.Or(cmp.Compare(diagnosis.Urgency(b), diagnosis.Urgency(a)), cmp.Compare(a.Name, b.Name))
 	})
-}
-
-// print writes a result in the form that was asked for. After an interrupt
-// every read has failed, and the result would mislead.
-func (p *plugin) print(ctx context.Context, result any, asText func(*page)) error {
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case p.format != "":
-		return p.encode(result)
-	default:
-		asText(newPage(p.Out))
-		return nil
-	}
 }

@@ -1,4 +1,5 @@
-package main
+// Package check is the command that finds the mistakes in Machines and MachineSets.
+package check
 
 import (
 	"context"
@@ -11,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/preflight"
@@ -42,14 +45,15 @@ func chooseAccess(offline, hasKey bool, clusterErr error) access {
 		return noAccess
 	case clusterErr == nil:
 		return clusterEndpoints
-	case hasKey && errors.Is(clusterErr, errNoCluster):
+	case hasKey && errors.Is(clusterErr, cli.ErrNoCluster):
 		return publicEndpoints
 	default:
 		return lackingAccess
 	}
 }
 
-func newCheck(p *plugin) *cobra.Command {
+// New returns the command.
+func New(env *cli.Env) *cobra.Command {
 	var o checkOptions
 	command := &cobra.Command{
 		Use:   "check [-f FILE|DIR|-]",
@@ -75,7 +79,7 @@ Exits 1 on an error, and 4 if it found none but could not look everything up.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			// The shell expands -f *.yaml into one value and further arguments.
 			o.files = append(o.files, args...)
-			return p.check(command.Context(), o)
+			return check(command.Context(), env, o)
 		},
 	}
 	flags := command.Flags()
@@ -87,70 +91,70 @@ Exits 1 on an error, and 4 if it found none but could not look everything up.`,
 	return command
 }
 
-func (p *plugin) check(ctx context.Context, o checkOptions) error {
+func check(ctx context.Context, env *cli.Env, o checkOptions) error {
 	var cluster client.Reader
 	var clusterErr error
 	if !o.offline || len(o.files) == 0 {
-		if cluster, clusterErr = p.cluster(); clusterErr == nil {
-			cluster = diagnosis.ReadOnce(cluster)
+		if cluster, clusterErr = env.Reader(ctx); clusterErr == nil {
+			cluster = kube.ReadOnce(cluster)
 		}
 	}
-	contents, err := manifest.Read(o.files, p.In)
+	contents, err := manifest.Read(o.files, env.In)
 	if len(o.files) == 0 {
 		if err = clusterErr; err == nil {
-			contents, err = p.clusterContents(ctx, cluster)
+			contents, err = clusterContents(ctx, env, cluster)
 		}
 	}
 	if err != nil {
 		return err
 	}
 
-	checker := preflight.Checker{Cluster: cluster, Namespace: p.namespace(), Rollback: o.rollback, OwnKey: p.apiKey != ""}
-	way := chooseAccess(o.offline, p.apiKey != "", clusterErr)
+	checker := preflight.Checker{Cluster: cluster, Namespace: env.Namespace(), Rollback: o.rollback, OwnKey: env.APIKey != ""}
+	way := chooseAccess(o.offline, env.APIKey != "", clusterErr)
 	if way == clusterEndpoints || way == publicEndpoints {
-		checker.Connector = connection.New(cluster, p.cloudOptions())
+		checker.Connector = env.Connector(cluster)
 	}
 	report := checker.Check(ctx, contents)
 	if way == lackingAccess {
 		report.Gaps = append(report.Gaps, fmt.Sprintf("names were not looked up in IBM Cloud: %v; --offline does without", clusterErr))
 	}
-	if err := p.print(ctx, report, func(out *page) { out.report(report, way == noAccess) }); err != nil {
+	if err := env.Print(ctx, report, func(out *output.Page) { printReport(out, report, way == noAccess) }); err != nil {
 		return err
 	}
 
 	switch {
 	case report.Count(preflight.Error) > 0, o.strict && len(report.Findings) > 0:
-		return &exitError{code: exitNo}
+		return cli.Exit(cli.ExitNo)
 	case len(report.Gaps) > 0:
-		return &exitError{code: exitUnreadable}
+		return cli.Exit(cli.ExitUnreadable)
 	default:
 		return nil
 	}
 }
 
-func (p *plugin) clusterContents(ctx context.Context, cluster client.Reader) (*manifest.Contents, error) {
-	found, err := p.readFleet(ctx, cluster)
+func clusterContents(ctx context.Context, env *cli.Env, cluster client.Reader) (*manifest.Contents, error) {
+	found, err := env.ReadFleet(ctx, cluster)
 	contents := &manifest.Contents{}
 	add := func(kind string, object runtime.Object) {
 		fields, failure := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if failure != nil {
-			err = unreadable("cannot convert a %s: %w", kind, failure)
+			err = cli.Unreadable("cannot convert a %s: %w", kind, failure)
 			return
 		}
 		fields["apiVersion"], fields["kind"] = machinev1.GroupVersion.String(), kind
 		contents.Objects = append(contents.Objects, manifest.Object{Fields: fields})
 	}
-	for i := range found.sets {
-		add("MachineSet", &found.sets[i])
+	for i := range found.Sets {
+		add("MachineSet", &found.Sets[i])
 	}
-	for i := range found.machines {
-		add("Machine", &found.machines[i])
+	for i := range found.Machines {
+		add("Machine", &found.Machines[i])
 	}
 	return contents, err
 }
 
-// report starts each finding as a compiler would, so that editors can jump to it.
-func (p *page) report(report *preflight.Report, offline bool) {
+// printReport starts each finding as a compiler would, so that editors can jump to it.
+func printReport(p *output.Page, report *preflight.Report, offline bool) {
 	for _, finding := range report.Findings {
 		place := finding.File
 		if finding.Line > 0 {
@@ -160,16 +164,16 @@ func (p *page) report(report *preflight.Report, offline bool) {
 			place += ":"
 		}
 		if about := strings.TrimSpace(place + " " + finding.Object + " " + finding.Field); about != "" {
-			p.line(bold, "%s", about)
+			p.Line(output.Bold, "%s", about)
 		}
-		s := yellow
+		s := output.Yellow
 		if finding.Severity == preflight.Error {
-			s = red
+			s = output.Red
 		}
-		p.paragraph(s, "  "+string(finding.Severity)+":", finding.Message)
+		p.Paragraph(s, "  "+string(finding.Severity)+":", finding.Message)
 	}
 	if len(report.Findings) > 0 {
-		p.blank()
+		p.Blank()
 	}
 
 	checked := diagnosis.Count(report.Checked, "object")
@@ -179,7 +183,7 @@ func (p *page) report(report *preflight.Report, offline bool) {
 	if report.Skipped > 0 {
 		checked += fmt.Sprintf(", and passed over %d of other kinds", report.Skipped)
 	}
-	p.line(plain, "Checked %s: %s, %s.", checked,
+	p.Line(output.Plain, "Checked %s: %s, %s.", checked,
 		diagnosis.Count(report.Count(preflight.Error), "error"), diagnosis.Count(report.Count(preflight.Warning), "warning"))
-	p.notes("Incomplete:", report.Gaps)
+	p.Notes("Incomplete:", report.Gaps)
 }

@@ -1,0 +1,64 @@
+// Package kube holds what the provider's Kubernetes clients share: the scheme,
+// the names that OpenShift fixes, and small helpers.
+package kube
+
+import (
+	"context"
+	"net/http"
+
+	configv1 "github.com/openshift/api/config/v1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// Where OpenShift runs the provider.
+const (
+	Namespace  = "openshift-machine-api"
+	Deployment = "machine-api-controllers"
+	Container  = "machine-controller"
+)
+
+// NewScheme returns a scheme of Kubernetes' own kinds, the Machine API and config.openshift.io.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, machinev1.Install, configv1.Install)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+}
+
+// NewClient returns an uncached client, and calls nothing. It learns each kind's
+// resource and scope from the server, so meta.IsNoMatchError tells that a cluster
+// lacks an API. Those look-ups take no context of their own, and end with ctx.
+func NewClient(ctx context.Context, config *rest.Config) (client.WithWatch, error) {
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	discovery := &http.Client{Transport: boundTransport{ctx, httpClient}}
+	mapper, err := apiutil.NewDynamicRESTMapper(config, discovery)
+	if err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{HTTPClient: httpClient, Scheme: NewScheme(), Mapper: mapper})
+}
+
+// boundTransport sends every request under one context.
+type boundTransport struct {
+	ctx    context.Context
+	client *http.Client
+}
+
+func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.client.Do(request.WithContext(t.ctx))
+}
+
+// Infrastructure reads the object that names the cluster and its platform.
+func Infrastructure(ctx context.Context, cluster client.Reader) (*configv1.Infrastructure, error) {
+	infrastructure := &configv1.Infrastructure{}
+	return infrastructure, cluster.Get(ctx, client.ObjectKey{Name: "cluster"}, infrastructure)
+}
