@@ -1,10 +1,10 @@
 // Package balancer keeps Machines' servers in the load balancer pools that
 // their specs list, and takes them out again.
 //
-// A reconcile calls Sync, which only trades notes: it says what is wanted and
-// copies what is known into the status. Rounds of calls in the background read
-// the balancers, judge each membership (a pure function), and make one change
-// at a time to each balancer.
+// A reconcile calls Report, which copies what is known into the status, stores
+// that, and calls Submit to say what is wanted. Rounds of calls in the background
+// read the balancers, decide about each membership (a pure function), and make
+// one change at a time to each balancer.
 //
 // Two rules keep a member from being forgotten, whenever the process dies. It
 // is added only while the stored status says where it is going. And it counts
@@ -21,9 +21,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/internal/background"
 )
 
 // Cloud is the part of IBM Cloud that memberships need. Values must be
@@ -40,10 +40,17 @@ type Cloud interface {
 	RemovePoolMember(ctx context.Context, balancerID, poolID, memberID string) error
 }
 
+// PoolReader reads a pool's own settings. Values must be comparable.
+type PoolReader interface {
+	PoolSettings(ctx context.Context, balancerID, poolID string) (cloud.PoolSettings, error)
+}
+
 // Request says which pools a Machine's server should be in.
 type Request struct {
-	Machine  types.NamespacedName
-	Cloud    Cloud
+	Machine types.NamespacedName
+	Cloud   Cloud
+	// Pools, if set, tells why a pool ignores a weight or refuses every change.
+	Pools    PoolReader
 	Location cloud.Location
 	// Server is nil when there is none, yet or any more. It must not be nil for
 	// a server that merely could not be read: that would remove its members.
@@ -94,49 +101,40 @@ func New(clock clock.Clock, wake func(types.NamespacedName)) *Manager {
 	}
 }
 
-// Start makes the calls that Sync asks for, until ctx ends.
+// Start makes the calls that Submit asks for, until ctx ends.
 func (m *Manager) Start(ctx context.Context) error {
 	m.work.Run(ctx, m.dueRounds)
 	return nil
 }
 
-// Sync brings status.LoadBalancerPoolMembers and the LoadBalancersReady
-// condition up to date. It does not block, and is safe to repeat. The status
-// must be the one that is stored, because it is the licence to add members.
-//
-// Call it for Machines without memberships too. That costs no call, and is how
-// the Manager knows that an address has passed to another server.
+// Sync is Submit and then Report, for a status that is stored.
+func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) (leftBehind []string) {
+	m.Submit(req, status)
+	return m.Report(req, status)
+}
+
+// Report brings status.LoadBalancerPoolMembers and the LoadBalancersReady
+// condition up to date. It starts nothing, so it may precede a store that fails.
 //
 // It returns news of the members that a leaving server may leave behind, since
 // their entries go with the Machine.
-func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) (leftBehind []string) {
+func (m *Manager) Report(req Request, status *v1.IBMCloudMachineProviderStatus) (leftBehind []string) {
 	now := m.clock.Now()
 	goals := goalsOf(req, status.LoadBalancerPoolMembers)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.firstSync.IsZero() {
-		m.firstSync = now
-	}
-	delete(m.tenants, req.Machine)
-	if req.Server != nil {
-		m.tenants[req.Machine] = tenant{req.Location.VPCID, slices.Clone(req.Server.Addresses)}
-	}
-
+	m.noteAddresses(req)
 	var entries []v1.PoolMemberStatus
-	kept := map[key]*membership{}
+	announced := map[key]bool{}
 	for _, g := range goals {
 		entry, finished := g.foregone()
 		if !finished {
-			ms := m.memberships[req.Machine][g.key]
-			if ms == nil {
-				ms = newMembership(req.Machine, g, now)
-			}
-			if ms.follow(g, siteOf(req), now) {
-				m.work.Kick()
-			}
-			kept[g.key], entry = ms, ms.report()
+			preview := *m.membershipFor(req.Machine, g, now)
+			preview.follow(g, siteOf(req), now)
+			entry = preview.report()
 		}
+		announced[g.key] = announcesAdd(entry)
 		if entry.State != v1.PoolMemberRemoved || req.Leaving {
 			entries = append(entries, entry)
 		}
@@ -144,7 +142,10 @@ func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) (l
 			leftBehind = append(leftBehind, "address "+entry.Address+", "+describe(entry))
 		}
 	}
-	m.replace(req.Machine, kept)
+	// This status may be stored from now on, so no add may begin that it lacks.
+	for k, ms := range m.memberships[req.Machine] {
+		ms.licensed = ms.licensed && announced[k]
+	}
 
 	status.LoadBalancerPoolMembers = entries
 	switch {
@@ -156,6 +157,52 @@ func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) (l
 		status.SetCondition(readiness(entries, req.Leaving), metav1.NewTime(now))
 	}
 	return leftBehind
+}
+
+// Submit starts the work that a request calls for. It does not block, and is safe
+// to repeat. The status must be the one that is stored, because a member is added
+// only while that announces it.
+//
+// Call it for Machines without memberships too. That costs no call, and is how
+// the Manager knows that an address has passed to another server.
+func (m *Manager) Submit(req Request, status *v1.IBMCloudMachineProviderStatus) {
+	now := m.clock.Now()
+	goals := goalsOf(req, status.LoadBalancerPoolMembers)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.firstSync.IsZero() {
+		m.firstSync = now
+	}
+	delete(m.tenants, req.Machine)
+	m.noteAddresses(req)
+
+	kept := map[key]*membership{}
+	for _, g := range goals {
+		if _, finished := g.foregone(); finished {
+			continue
+		}
+		kept[g.key] = m.membershipFor(req.Machine, g, now)
+		if kept[g.key].follow(g, siteOf(req), now) {
+			m.work.Kick()
+		}
+	}
+	m.replace(req.Machine, kept)
+}
+
+// noteAddresses can only hold a removal back. The caller holds the mutex.
+func (m *Manager) noteAddresses(req Request) {
+	if req.Server != nil {
+		m.tenants[req.Machine] = tenant{req.Location.VPCID, slices.Clone(req.Server.Addresses)}
+	}
+}
+
+// membershipFor returns a goal's membership, or a new one. The caller holds the mutex.
+func (m *Manager) membershipFor(machine types.NamespacedName, g goal, now time.Time) *membership {
+	if ms := m.memberships[machine][g.key]; ms != nil {
+		return ms
+	}
+	return newMembership(machine, g, now)
 }
 
 // Forget drops all that is known of a Machine that is gone. It removes no member.

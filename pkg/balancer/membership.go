@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/internal/background"
 )
 
 const (

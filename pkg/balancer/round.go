@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/internal/background"
 )
 
 // visit is one membership's part in a round.

@@ -26,13 +26,25 @@ type Blueprint struct {
 	Zone     string
 	// Profiles holds the spec's profile, then its fallbacks.
 	Profiles []cloud.Profile
+	// Subnets holds each interface's subnet, the primary first. Like Image, which
+	// is zero for a catalog offering, they may be as old as the cache.
+	Subnets []cloud.Resource
+	Image   cloud.Resource
+	// Warnings are what the lookups found that does not prevent a launch.
+	Warnings v1.Problems
 
-	spec        *v1.IBMCloudMachineProviderSpec
-	imageID     string
-	interfaces  []cloud.Interface
-	placementID string
-	reservation string
-	sshKeyIDs   []string
+	spec          *v1.IBMCloudMachineProviderSpec
+	interfaces    []cloud.Interface
+	placementID   string
+	placementType cloud.ResourceType
+	reservation   string
+	sshKeyIDs     []string
+}
+
+// SecurityGroupIDs returns the security groups of the primary interface. With
+// none, the cloud gives it the VPC's default group.
+func (b *Blueprint) SecurityGroupIDs() []string {
+	return slices.Clone(b.interfaces[0].SecurityGroupIDs)
 }
 
 // Request returns the request for one server. The seed must differ for every
@@ -45,7 +57,7 @@ func (b *Blueprint) Request(name, profile, seed string, userData cloud.UserData)
 		Profile:  profile,
 		UserData: userData,
 
-		ImageID:           b.imageID,
+		ImageID:           b.Image.ID,
 		Catalog:           catalogOffering(b.spec.CatalogOffering),
 		Interfaces:        slices.Clone(b.interfaces),
 		VirtualInterfaces: b.spec.NetworkAttachment == v1.AttachVirtualInterface,
@@ -53,6 +65,7 @@ func (b *Blueprint) Request(name, profile, seed string, userData cloud.UserData)
 		Volumes:           dataVolumes(b.spec.AdditionalVolumes, name, seed),
 
 		PlacementTargetID: b.placementID,
+		PlacementType:     b.placementType,
 		SSHKeyIDs:         slices.Clone(b.sshKeyIDs),
 		Spot:              b.spec.MarketType == v1.MarketSpot,
 

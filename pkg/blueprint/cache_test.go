@@ -53,7 +53,7 @@ func TestAPoolResolvesOnceUntilTheAnswersExpire(t *testing.T) {
 		mustResolve(t, r, "zone: eu-de-2, primaryNetworkInterface: {subnet: compute-2}")
 		expectCalls(t, c, map[string]int{})
 
-		time.Sleep(lifetime)
+		time.Sleep(cacheTTL)
 		mustResolve(t, r, "")
 		expectCalls(t, c, cold)
 	})
@@ -143,7 +143,7 @@ func TestAnOfflineMistakeIsRefusedSoonThoughTheCloudHangs(t *testing.T) {
 		start := time.Now()
 		_, err := r.Resolve(t.Context(), specWith(t, "marketType: cheap"), nil)
 		expectRefusal(t, err, "marketType: cheap")
-		if took := time.Since(start); took > patience {
+		if took := time.Since(start); took > optionalTimeout {
 			t.Errorf("took %v", took)
 		}
 	})

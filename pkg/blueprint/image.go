@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
@@ -14,7 +15,7 @@ import (
 // that can be neither is never sent.
 var imageNamePattern = regexp.MustCompile(`^[-a-z0-9]{1,63}$`)
 
-func (b *Blueprint) findImage(ctx context.Context, q *inquiry) {
+func (b *Blueprint) findImage(ctx context.Context, q *lookup) {
 	ref := b.spec.Image
 	if !q.wants("image", ref) {
 		return
@@ -24,7 +25,7 @@ func (b *Blueprint) findImage(ctx context.Context, q *inquiry) {
 		return
 	}
 	if len(images) == 0 {
-		private, _ := q.aside().list(ctx, cloud.Query{Type: cloud.Image, PrivateOnly: true})
+		private, _ := q.optional().list(ctx, cloud.Query{Type: cloud.Image, PrivateOnly: true})
 		// The list may be older than the answer, and still hold the image.
 		others := slices.DeleteFunc(names(private), func(name string) bool { return name == ref })
 		q.missing("image", ref, cloud.Image, q.region(), others)
@@ -32,19 +33,20 @@ func (b *Blueprint) findImage(ctx context.Context, q *inquiry) {
 	}
 	// The account's own image goes before a public namesake.
 	image := images[max(0, slices.IndexFunc(images, func(r cloud.Resource) bool { return !r.Public }))]
-	b.imageID = image.ID
+	b.Image = image
 	b.checkImageStatus(q, image)
+	checkImageLife(q, image)
 	b.checkImageFit(ctx, q, image)
 }
 
-func (q *inquiry) images(ctx context.Context, ref string) ([]cloud.Resource, bool) {
+func (q *lookup) images(ctx context.Context, ref string) ([]cloud.Resource, bool) {
 	ref = strings.ToLower(ref)
 	id := ref
 	if strings.HasPrefix(ref, "crn:") {
 		id = ref[strings.LastIndex(ref, ":")+1:]
 	}
 	if cloud.IsID(id) {
-		image, ok := askFor(ctx, q, "image/"+id, func(ctx context.Context) (cloud.Resource, error) { return q.resolver.catalog.Image(ctx, id) })
+		image, ok := readOne(ctx, q, "image/"+id, func(ctx context.Context) (cloud.Resource, error) { return q.resolver.catalog.Image(ctx, id) })
 		if !ok {
 			return nil, false
 		}
@@ -59,7 +61,7 @@ func (q *inquiry) images(ctx context.Context, ref string) ([]cloud.Resource, boo
 }
 
 // checkImageStatus leaves a status that it does not know to the cloud.
-func (b *Blueprint) checkImageStatus(q *inquiry, image cloud.Resource) {
+func (b *Blueprint) checkImageStatus(q *lookup, image cloud.Resource) {
 	switch image.Status {
 	case "pending":
 		q.notReady("image", cloud.Image, image)
@@ -75,7 +77,22 @@ func (b *Blueprint) checkImageStatus(q *inquiry, image cloud.Resource) {
 	}
 }
 
-func (b *Blueprint) checkImageFit(ctx context.Context, q *inquiry, image cloud.Resource) {
+// checkImageLife warns of an image that still boots, but is on its way out.
+func checkImageLife(q *lookup, image cloud.Resource) {
+	const remedy = "move to a newer image"
+	name, end := phrase.Quote(image.Name), image.ObsolescenceAt.UTC().Format(time.RFC3339)
+	switch deprecated := image.Status == "deprecated"; {
+	case q.Covers("image"):
+	case deprecated && !image.ObsolescenceAt.IsZero():
+		q.Warnf("image", "image %s is deprecated, and becomes obsolete at %s, when new Machines will fail: %s", name, end, remedy)
+	case deprecated:
+		q.Warnf("image", "image %s is deprecated, and new Machines will fail once it is made obsolete: %s", name, remedy)
+	case !image.ObsolescenceAt.IsZero():
+		q.Warnf("image", "image %s becomes obsolete at %s, when new Machines will fail: %s", name, end, remedy)
+	}
+}
+
+func (b *Blueprint) checkImageFit(ctx context.Context, q *lookup, image cloud.Resource) {
 	if size := b.spec.BootVolume.SizeGiB; size > 0 && size < image.MinimumSizeGiB && !q.known.Covers("bootVolume.sizeGiB") {
 		q.Errorf("bootVolume.sizeGiB", "%d is too small for image %s: write at least %d", size, phrase.Quote(image.Name), image.MinimumSizeGiB)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // findPlacement relies on Validate to allow one target at most.
-func (b *Blueprint) findPlacement(ctx context.Context, q *inquiry) {
+func (b *Blueprint) findPlacement(ctx context.Context, q *lookup) {
 	for _, target := range []struct {
 		field, ref string
 		kind       cloud.ResourceType
@@ -21,7 +21,7 @@ func (b *Blueprint) findPlacement(ctx context.Context, q *inquiry) {
 		if !ok {
 			continue
 		}
-		b.placementID = found.ID
+		b.placementID, b.placementType = found.ID, target.kind
 		b.checkZone(q, target.field, target.kind, found)
 		for _, choice := range b.profileChoices() {
 			checkTakes(ctx, q, target.field, found, choice)
@@ -29,7 +29,7 @@ func (b *Blueprint) findPlacement(ctx context.Context, q *inquiry) {
 	}
 }
 
-func (b *Blueprint) findReservation(ctx context.Context, q *inquiry) {
+func (b *Blueprint) findReservation(ctx context.Context, q *lookup) {
 	const field = "reservation"
 	found, ok := q.findInRegion(ctx, field, b.spec.Reservation, cloud.Reservation)
 	if !ok {
@@ -47,7 +47,7 @@ func (b *Blueprint) findReservation(ctx context.Context, q *inquiry) {
 }
 
 // checkTakes says nothing of a profile that does not exist, which fits nowhere.
-func checkTakes(ctx context.Context, q *inquiry, field string, r cloud.Resource, choice profileChoice) {
+func checkTakes(ctx context.Context, q *lookup, field string, r cloud.Resource, choice profileChoice) {
 	if !rulesOut(r.Profiles, choice.name) {
 		return
 	}

@@ -11,15 +11,15 @@ import (
 
 // checkPools looks for mistakes in the load balancer entries. Joining a pool is
 // a side job, so a lookup that fails or hangs does not hold the launch back.
-func (b *Blueprint) checkPools(ctx context.Context, q *inquiry) {
+func (b *Blueprint) checkPools(ctx context.Context, q *lookup) {
 	if len(b.spec.LoadBalancerPoolMembers) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	defer func() { q.err = nil }()
 
-	all, ok := ask(ctx, q, "balancers", q.resolver.catalog.LoadBalancers)
+	all, ok := read(ctx, q, "balancers", q.resolver.catalog.LoadBalancers)
 	if !ok {
 		return
 	}
@@ -43,7 +43,7 @@ func (b *Blueprint) checkPools(ctx context.Context, q *inquiry) {
 	}
 }
 
-func (b *Blueprint) checkMember(q *inquiry, field string, member v1.LoadBalancerPoolMember, balancer cloud.LoadBalancer) {
+func (b *Blueprint) checkMember(q *lookup, field string, member v1.LoadBalancerPoolMember, balancer cloud.LoadBalancer) {
 	name := phrase.Quote(balancer.Name)
 	if q.wants(field+".pool", member.Pool) {
 		pick(q, field+".pool", member.Pool, "pool", "load balancer "+name, balancer.Pools)
@@ -56,6 +56,7 @@ func (b *Blueprint) checkMember(q *inquiry, field string, member v1.LoadBalancer
 			name, phrase.Quote(b.spec.Profile))
 	}
 	if member.Weight != nil {
-		q.Errorf(field+".weight", "%d does not apply to network load balancer %s: remove it", *member.Weight, name)
+		// IBM's guides set weights there, though its API reference rules them out.
+		q.Warnf(field+".weight", "%d may have no effect on network load balancer %s: if the member is refused, remove the weight", *member.Weight, name)
 	}
 }

@@ -26,11 +26,11 @@ func (b *Blueprint) profileChoices() []profileChoice {
 }
 
 // profile returns nil and true if the cloud has no such profile.
-func (q *inquiry) profile(ctx context.Context, choice profileChoice) (*cloud.Profile, bool) {
+func (q *lookup) profile(ctx context.Context, choice profileChoice) (*cloud.Profile, bool) {
 	if !q.wants(choice.field, choice.name) {
 		return nil, false
 	}
-	return askFor(ctx, q, "profile/"+choice.name, func(ctx context.Context) (cloud.Profile, error) {
+	return readOne(ctx, q, "profile/"+choice.name, func(ctx context.Context) (cloud.Profile, error) {
 		return q.resolver.catalog.Profile(ctx, choice.name)
 	})
 }
@@ -41,7 +41,7 @@ func (b *Blueprint) profileSteps() []step {
 	b.Profiles = make([]cloud.Profile, len(choices))
 	steps := make([]step, len(choices))
 	for i, choice := range choices {
-		steps[i] = func(ctx context.Context, q *inquiry) {
+		steps[i] = func(ctx context.Context, q *lookup) {
 			if profile, ok := q.profile(ctx, choice); profile != nil {
 				b.Profiles[i] = *profile
 				b.checkAbilities(q, choice, profile)
@@ -53,15 +53,15 @@ func (b *Blueprint) profileSteps() []step {
 	return steps
 }
 
-func (q *inquiry) missingProfile(ctx context.Context, choice profileChoice) {
+func (q *lookup) missingProfile(ctx context.Context, choice profileChoice) {
 	kind := cloud.KindOf(choice.name)
-	all, _ := ask(ctx, q.aside(), "profiles/"+string(kind), func(ctx context.Context) ([]string, error) {
+	all, _ := read(ctx, q.optional(), "profiles/"+string(kind), func(ctx context.Context) ([]string, error) {
 		return q.resolver.catalog.ProfileNames(ctx, kind)
 	})
 	q.missing(choice.field, choice.name, "profile", q.region(), all)
 }
 
-func (b *Blueprint) checkAbilities(q *inquiry, choice profileChoice, profile *cloud.Profile) {
+func (b *Blueprint) checkAbilities(q *lookup, choice profileChoice, profile *cloud.Profile) {
 	lacks := func(field, value string) {
 		if q.wants(field, value) {
 			q.Errorf(field, "%q is not offered by %s %q: change one of the two", value, choice.field, choice.name)

@@ -10,12 +10,17 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-// patience bounds the lookups that an outcome does not depend on.
-const patience = 5 * time.Second
+// cacheTTL spans a large scale-up. It can be long because a stale answer costs
+// one refused create at worst.
+const cacheTTL = 10 * time.Minute
+
+// optionalTimeout bounds the lookups that an outcome does not depend on.
+const optionalTimeout = 5 * time.Second
 
 // Catalog is what a Resolver reads: one account's resources in one region.
 type Catalog interface {
@@ -35,12 +40,12 @@ type Catalog interface {
 // class Retry or Blocked.
 type Resolver struct {
 	catalog Catalog
-	cache   *cache
+	cache   *sharedread.Group[any]
 }
 
 // NewResolver returns a Resolver with an empty cache.
 func NewResolver(catalog Catalog, clock clock.PassiveClock) *Resolver {
-	return &Resolver{catalog: catalog, cache: newCache(clock)}
+	return &Resolver{catalog: catalog, cache: &sharedread.Group[any]{TTL: cacheTTL, Clock: clock}}
 }
 
 // Locate returns where a spec's server would be, whatever else is wrong with
@@ -50,8 +55,8 @@ func (r *Resolver) Locate(ctx context.Context, spec *v1.IBMCloudMachineProviderS
 	if err := Refuse(known); err != nil {
 		return cloud.Location{}, err
 	}
-	b := r.draft(spec)
-	if err := r.run(ctx, b, []step{b.findVPC, b.findResourceGroup}, demand{asked: r.cache.now()}, nil); err != nil {
+	b := r.newBlueprint(spec)
+	if err := r.run(ctx, b, []step{b.findVPC, b.findResourceGroup}, sharedread.Freshness{Since: r.cache.Now()}, nil); err != nil {
 		return cloud.Location{}, err
 	}
 	return b.Location, nil
@@ -60,7 +65,7 @@ func (r *Resolver) Locate(ctx context.Context, spec *v1.IBMCloudMachineProviderS
 // Resolve returns the blueprint of a spec, or refuses it with every problem at
 // once: those known to the caller, those of Validate, and the cloud's.
 func (r *Resolver) Resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems) (*Blueprint, error) {
-	return r.resolve(ctx, spec, known, demand{asked: r.cache.now()})
+	return r.resolve(ctx, spec, known, sharedread.Freshness{Since: r.cache.Now()})
 }
 
 // Refresh resolves a spec live, after the cloud has refused a launch as
@@ -68,17 +73,17 @@ func (r *Resolver) Resolve(ctx context.Context, spec *v1.IBMCloudMachineProvider
 // refusal was the cache's fault and Resolve now gives a blueprint worth trying.
 // After an error of class Invalid, Resolve refuses the spec too.
 func (r *Resolver) Refresh(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, rejected *Blueprint) (changed bool, err error) {
-	fresh, err := r.resolve(ctx, spec, nil, demand{asked: r.cache.now(), live: true})
+	fresh, err := r.resolve(ctx, spec, nil, sharedread.Freshness{Since: r.cache.Now(), Live: true})
 	if err != nil {
 		return false, err
 	}
-	return !reflect.DeepEqual(fresh, rejected), nil
+	return !reflect.DeepEqual(fresh.Request("", spec.Profile, "", ""), rejected.Request("", spec.Profile, "", "")), nil
 }
 
 // ReservationFull reports whether a reservation had no room at its last lookup,
 // which Refresh makes a live one.
 func (r *Resolver) ReservationFull(ctx context.Context, id string) bool {
-	q := &inquiry{resolver: r, demand: demand{asked: r.cache.now()}}
+	q := &lookup{resolver: r, freshness: sharedread.Freshness{Since: r.cache.Now()}}
 	all, _ := q.list(ctx, cloud.Query{Type: cloud.Reservation})
 	return slices.ContainsFunc(all, func(found cloud.Resource) bool { return found.ID == id && found.Full })
 }
@@ -89,22 +94,22 @@ func (r *Resolver) Profile(ctx context.Context, name string) (cloud.Profile, err
 	if err := Refuse(slices.DeleteFunc(spec.Validate(), func(p v1.Problem) bool { return p.Field != "profile" })); err != nil {
 		return cloud.Profile{}, err
 	}
-	b := r.draft(spec)
-	if err := r.run(ctx, b, b.profileSteps(), demand{asked: r.cache.now()}, nil); err != nil {
+	b := r.newBlueprint(spec)
+	if err := r.run(ctx, b, b.profileSteps(), sharedread.Freshness{Since: r.cache.Now()}, nil); err != nil {
 		return cloud.Profile{}, err
 	}
 	return b.Profiles[0], nil
 }
 
-func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems, d demand) (*Blueprint, error) {
+func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems, d sharedread.Freshness) (*Blueprint, error) {
 	known = known.With(spec.Validate())
 	if len(known.Errors()) > 0 {
 		// The verdict is in. The cloud can only complete the list.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
+		ctx, cancel = context.WithTimeout(ctx, optionalTimeout)
 		defer cancel()
 	}
-	b := r.draft(spec.DeepCopy())
+	b := r.newBlueprint(spec.DeepCopy())
 	steps := slices.Concat(
 		[]step{b.findVPC, b.findResourceGroup, b.checkNetworkResourceGroup, b.findImage},
 		b.profileSteps(),
@@ -116,12 +121,13 @@ func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProvider
 	return b, nil
 }
 
-// draft returns a blueprint for steps to fill in.
-func (r *Resolver) draft(spec *v1.IBMCloudMachineProviderSpec) *Blueprint {
+// newBlueprint returns a blueprint for steps to fill in.
+func (r *Resolver) newBlueprint(spec *v1.IBMCloudMachineProviderSpec) *Blueprint {
 	return &Blueprint{
 		Location:   cloud.Location{Region: r.catalog.Region(), Kind: cloud.KindOf(spec.Profile)},
 		Zone:       spec.Zone,
 		spec:       spec,
+		Subnets:    make([]cloud.Resource, 1+len(spec.AdditionalNetworkInterfaces)),
 		interfaces: make([]cloud.Interface, 1+len(spec.AdditionalNetworkInterfaces)),
 	}
 }
@@ -129,36 +135,39 @@ func (r *Resolver) draft(spec *v1.IBMCloudMachineProviderSpec) *Blueprint {
 // A step resolves one concern of a spec. Steps run side by side and may run
 // again, so each writes fields of its own and reads none of another's: what it
 // depends on, it looks up itself, and the cache makes that free.
-type step func(context.Context, *inquiry)
+type step func(context.Context, *lookup)
 
-func (r *Resolver) run(ctx context.Context, b *Blueprint, steps []step, d demand, known v1.Problems) error {
+func (r *Resolver) run(ctx context.Context, b *Blueprint, steps []step, d sharedread.Freshness, known v1.Problems) error {
 	// The account comes first, so that bad credentials cost one call.
-	q := &inquiry{resolver: r, demand: demand{asked: d.asked}}
+	q := &lookup{resolver: r, freshness: sharedread.Freshness{Since: d.Since}}
 	var ok bool
-	if b.Location.Account, ok = ask(ctx, q, "account", r.catalog.Account); !ok {
-		return verdict(known, []*inquiry{q})
+	if b.Location.Account, ok = read(ctx, q, "account", r.catalog.Account); !ok {
+		return summarize(known, []*lookup{q})
 	}
-	findings, mended := r.runOnce(ctx, steps, d, known)
-	if mended {
+	findings, wasStale := r.runOnce(ctx, steps, d, known)
+	if wasStale {
 		// Other steps may have built on the answer that turned out to be stale.
 		findings, _ = r.runOnce(ctx, steps, d, known)
 	}
-	return verdict(known, findings)
+	for _, q := range findings {
+		b.Warnings = append(b.Warnings, q.Warnings()...)
+	}
+	return summarize(known, findings)
 }
 
 // runOnce runs every step, and repeats live just those that found fault with
 // cached answers. It reports whether that cleared any of them.
-func (r *Resolver) runOnce(ctx context.Context, steps []step, d demand, known v1.Problems) (findings []*inquiry, mended bool) {
-	findings = make([]*inquiry, len(steps))
+func (r *Resolver) runOnce(ctx context.Context, steps []step, d sharedread.Freshness, known v1.Problems) (findings []*lookup, wasStale bool) {
+	findings = make([]*lookup, len(steps))
 	cleared := make([]bool, len(steps))
 	var running sync.WaitGroup
 	for i, run := range steps {
 		running.Go(func() {
-			q := &inquiry{resolver: r, demand: d, known: known}
-			if run(ctx, q); q.doubtful() {
-				q = &inquiry{resolver: r, demand: demand{asked: d.asked, live: true}, known: known}
+			q := &lookup{resolver: r, freshness: d, known: known}
+			if run(ctx, q); q.mayBeStale() {
+				q = &lookup{resolver: r, freshness: sharedread.Freshness{Since: d.Since, Live: true}, known: known}
 				run(ctx, q)
-				cleared[i] = q.clean()
+				cleared[i] = q.isClean()
 			}
 			findings[i] = q
 		})
@@ -167,9 +176,9 @@ func (r *Resolver) runOnce(ctx context.Context, steps []step, d demand, known v1
 	return findings, slices.Contains(cleared, true)
 }
 
-// verdict puts a certain mistake before a failed lookup, which might pass.
-func verdict(known v1.Problems, findings []*inquiry) error {
-	zoneInDoubt := slices.ContainsFunc(findings, func(q *inquiry) bool { return q.zoneInDoubt })
+// summarize puts a certain mistake before a failed lookup, which might pass.
+func summarize(known v1.Problems, findings []*lookup) error {
+	zoneInDoubt := slices.ContainsFunc(findings, func(q *lookup) bool { return q.zoneInDoubt })
 	problems := slices.Clone(known)
 	var failure error
 	for _, q := range findings {

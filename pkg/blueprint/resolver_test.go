@@ -52,9 +52,9 @@ func TestEveryFieldReachesTheRequest(t *testing.T) {
 			r.Volumes = []cloud.Volume{{Profile: "general-purpose", SizeGiB: 10},
 				{Profile: "sdp", SizeGiB: 20, IOPS: 4000, Bandwidth: 2000, EncryptionKeyCRN: "crn:k", Retain: true}}
 		}},
-		{"a host", "dedicatedHost: host", func(r *request) { r.PlacementTargetID = "host-1" }},
-		{"a host group", "dedicatedHostGroup: hosts", func(r *request) { r.PlacementTargetID = "hosts-1" }},
-		{"a placement group", "placementGroup: spread", func(r *request) { r.PlacementTargetID = "spread-1" }},
+		{"a host", "dedicatedHost: host", func(r *request) { r.PlacementTargetID, r.PlacementType = "host-1", cloud.DedicatedHost }},
+		{"a host group", "dedicatedHostGroup: hosts", func(r *request) { r.PlacementTargetID, r.PlacementType = "hosts-1", cloud.DedicatedHostGroup }},
+		{"a placement group", "placementGroup: spread", func(r *request) { r.PlacementTargetID, r.PlacementType = "spread-1", cloud.PlacementGroup }},
 		{"a reservation", "reservation: held", func(r *request) { r.ReservationID = "reservation-1" }},
 		{"switches", "profile: bxf-4x16, marketType: Spot, confidentialCompute: TDX, secureBoot: Enabled, metadataService: Disabled, onHostFailure: Stop", func(r *request) {
 			r.Profile, r.Spot, r.ConfidentialCompute, r.OnHostFailure = "bxf-4x16", true, "tdx", "stop"

@@ -42,6 +42,18 @@ type Pool struct {
 	Name string
 }
 
+// PoolSettings is what it takes a read of the pool itself to learn.
+type PoolSettings struct {
+	Algorithm string
+	// InstanceGroup, if set, manages the pool, and nobody else may change its members.
+	InstanceGroup string
+}
+
+// IgnoresWeights reports whether the pool is known to have no use for weights.
+func (p PoolSettings) IgnoresWeights() bool {
+	return p.Algorithm == "round_robin" || p.Algorithm == "least_connections"
+}
+
 // PoolMember is one target of a pool: an address or an instance, and a port.
 type PoolMember struct {
 	ID         string

@@ -38,6 +38,7 @@ const (
 	ReasonNameInUse           Reason = "NameInUse"
 	ReasonQuota               Reason = "QuotaExceeded"
 	ReasonReservationFull     Reason = "ReservationFull"
+	ReasonSubnetFull          Reason = "SubnetFull"
 	ReasonForbidden           Reason = "PermissionDenied"
 	ReasonCredentialsMissing  Reason = "CredentialsMissing"
 	ReasonCredentialsRejected Reason = "CredentialsRejected"

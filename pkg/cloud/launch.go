@@ -20,8 +20,10 @@ type LaunchRequest struct {
 	BootVolume *Volume
 	Volumes    []Volume
 
-	// PlacementTargetID is a dedicated host, a host group or a placement group.
+	// PlacementTargetID is a dedicated host, a host group or a placement group,
+	// and PlacementType says which.
 	PlacementTargetID string
+	PlacementType     ResourceType
 	ReservationID     string
 	SSHKeyIDs         []string
 	Spot              bool

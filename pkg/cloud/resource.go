@@ -1,5 +1,7 @@
 package cloud
 
+import "time"
+
 // ResourceType is a kind of resource that a provider spec can name. Its value
 // reads well in a message.
 type ResourceType string
@@ -43,12 +45,25 @@ type Resource struct {
 	Profiles []string
 	// Full is set for a reservation that has no room for another server.
 	Full bool
+	// FreeAddresses is how many addresses a subnet has left, or nil if the cloud
+	// does not say.
+	FreeAddresses *int64
 
-	// Zones, MinimumSizeGiB, Architecture and Public describe an image.
+	// The rest describes an image.
 	Zones          []string
 	MinimumSizeGiB int64
 	Architecture   string
 	Public         bool
+	// ObsolescenceAt, if set, is when the image ceases to boot new servers.
+	ObsolescenceAt time.Time
+	AllowedUse     AllowedUse
+}
+
+// AllowedUse holds the conditions that an image sets for each kind of server, in
+// the Common Expression Language. An empty one allows everything.
+type AllowedUse struct {
+	Instance  string
+	BareMetal string
 }
 
 // Profile is the size and the abilities of a server. A number that the cloud

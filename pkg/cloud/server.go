@@ -75,12 +75,18 @@ type Server struct {
 	Spot     bool
 	// State is Deleting or Failed if either the status or the lifecycle state says
 	// so, except that bare metal is not Failed while it is running or stopping.
-	State   State
+	State State
+	// Suspended means that IBM has powered the server off, and refuses to start,
+	// change or delete it until a support case is settled.
+	Suspended bool
+	// Reasons holds the cloud's reasons for the status, lifecycle state and health.
 	Reasons []StateReason
 	// Addresses holds the primary address first. It is empty until that one is
 	// allocated, and never holds the cloud's placeholder, 0.0.0.0.
 	Addresses []string
-	CreatedAt time.Time
+	// DataVolumes holds the names of the attached volumes, but for the boot volume.
+	DataVolumes []string
+	CreatedAt   time.Time
 }
 
 // StateReason is the cloud's explanation of a server's state.
@@ -93,6 +99,6 @@ type StateReason struct {
 // for its profile, so that another profile might do.
 func (s *Server) OutOfCapacity() bool {
 	return slices.ContainsFunc(s.Reasons, func(r StateReason) bool {
-		return r.Code == "cannot_start_capacity" || r.Code == "cannot_start_reservation_capacity"
+		return r.Code == "cannot_start_capacity" || r.Code == "cannot_start_reservation_capacity" || r.Code == "cannot_start_placement_group"
 	})
 }

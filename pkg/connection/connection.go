@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/ibmcloud"
@@ -36,13 +37,17 @@ type Connection struct {
 	Blueprints *blueprint.Resolver
 }
 
+// API returns the client's transport, which has the calls that are private to
+// this module. It shares the client's token and rate limit.
+func (c *Connection) API() *ibmapi.Client { return (*ibmapi.Client)(c.Client) }
+
 // Connector hands out connections. It is safe for concurrent use.
 type Connector struct {
 	reader   client.Reader
-	cloud    ibmcloud.Options
 	override ibmcloud.Credentials
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	cloud ibmcloud.Options
 	// latest holds what each source last led to. A connection that no source
 	// leads to any more is dropped.
 	latest      map[source]identity
@@ -96,6 +101,18 @@ func (c *Connector) Connect(ctx context.Context, namespace, secretName, region s
 		return nil, err
 	}
 	return c.share(from, identity{credentials: credentials, endpoints: endpoints, region: region})
+}
+
+// SetRateLimit changes the rate and burst of every connection, present and
+// future. Zero means the default.
+func (c *Connector) SetRateLimit(qps float64, burst int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cloud.QPS, c.cloud.Burst = qps, burst
+	c.cloud = c.cloud.WithDefaults()
+	for _, connection := range c.connections {
+		connection.API().SetRateLimit(c.cloud.QPS, c.cloud.Burst)
+	}
 }
 
 func (c *Connector) credentials(ctx context.Context, key client.ObjectKey) (none ibmcloud.Credentials, _ error) {

@@ -7,25 +7,26 @@ import (
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // LoadBalancers lists the region's load balancers.
 func (c *Client) LoadBalancers(ctx context.Context) ([]cloud.LoadBalancer, error) {
-	call := call{operation: "ListLoadBalancers", service: serviceVPC, access: lists, action: "list load balancers"}
-	replies, _, err := list[balancerModel](ctx, c, call, "load_balancers", func(ctx context.Context, start *string) error {
-		return sent(c.vpc.ListLoadBalancersWithContext(ctx, &vpcv1.ListLoadBalancersOptions{Start: start, Limit: new(pageSize)}))
+	call := ibmapi.Call{Operation: "ListLoadBalancers", Service: ibmapi.VPC, Access: ibmapi.ReadMany, Action: "list load balancers"}
+	replies, _, err := ibmapi.List[balancerModel](ctx, c.api(), call, "load_balancers", func(ctx context.Context, start *string) error {
+		return ibmapi.Sent(c.api().VPC().ListLoadBalancersWithContext(ctx, &vpcv1.ListLoadBalancersOptions{Start: start, Limit: new(ibmapi.PageSize)}))
 	})
-	return convert(replies, balancerModel.balancer), err
+	return ibmapi.Convert(replies, balancerModel.balancer), err
 }
 
 // LoadBalancer reads one load balancer.
 func (c *Client) LoadBalancer(ctx context.Context, id string) (cloud.LoadBalancer, error) {
-	reply, err := fetch[balancerModel](ctx, c, call{
-		operation: "GetLoadBalancer", service: serviceVPC, action: "read load balancer " + phrase.Quote(id), ids: []string{id},
-		send: func(ctx context.Context) error {
-			return sent(c.vpc.GetLoadBalancerWithContext(ctx, &vpcv1.GetLoadBalancerOptions{ID: &id}))
+	reply, err := ibmapi.Fetch[balancerModel](ctx, c.api(), ibmapi.Call{
+		Operation: "GetLoadBalancer", Service: ibmapi.VPC, Action: "read load balancer " + phrase.Quote(id), IDs: []string{id},
+		Send: func(ctx context.Context) error {
+			return ibmapi.Sent(c.api().VPC().GetLoadBalancerWithContext(ctx, &vpcv1.GetLoadBalancerOptions{ID: &id}))
 		},
 	})
 	if err != nil {
@@ -36,13 +37,13 @@ func (c *Client) LoadBalancer(ctx context.Context, id string) (cloud.LoadBalance
 
 // PoolMembers lists a pool's members. NotFound means that the pool is gone.
 func (c *Client) PoolMembers(ctx context.Context, balancerID, poolID string) ([]cloud.PoolMember, error) {
-	call := call{
-		operation: "ListPoolMembers", service: serviceVPC, access: readsOne, action: "list the pool's members", ids: []string{balancerID, poolID},
+	call := ibmapi.Call{
+		Operation: "ListPoolMembers", Service: ibmapi.VPC, Access: ibmapi.ReadOne, Action: "list the pool's members", IDs: []string{balancerID, poolID},
 	}
-	replies, _, err := list[memberModel](ctx, c, call, "members", func(ctx context.Context, _ *string) error {
-		return sent(c.vpc.ListLoadBalancerPoolMembersWithContext(ctx, c.vpc.NewListLoadBalancerPoolMembersOptions(balancerID, poolID)))
+	replies, _, err := ibmapi.List[memberModel](ctx, c.api(), call, "members", func(ctx context.Context, _ *string) error {
+		return ibmapi.Sent(c.api().VPC().ListLoadBalancerPoolMembersWithContext(ctx, c.api().VPC().NewListLoadBalancerPoolMembersOptions(balancerID, poolID)))
 	})
-	return convert(replies, memberModel.member), err
+	return ibmapi.Convert(replies, memberModel.member), err
 }
 
 // AddPoolMember adds a member by its instance if it names one, else by its address.
@@ -51,10 +52,10 @@ func (c *Client) AddPoolMember(ctx context.Context, balancerID, poolID string, m
 	if member.InstanceID != "" {
 		target = &vpcv1.LoadBalancerPoolMemberTargetPrototype{ID: &member.InstanceID}
 	}
-	reply, err := fetch[memberModel](ctx, c, call{
-		operation: "AddPoolMember", service: serviceVPC, access: writes, action: "add the pool member", ids: []string{balancerID, poolID},
-		send: func(ctx context.Context) error {
-			return sent(c.vpc.CreateLoadBalancerPoolMemberWithContext(ctx, &vpcv1.CreateLoadBalancerPoolMemberOptions{
+	reply, err := ibmapi.Fetch[memberModel](ctx, c.api(), ibmapi.Call{
+		Operation: "AddPoolMember", Service: ibmapi.VPC, Access: ibmapi.Write, Action: "add the pool member", IDs: []string{balancerID, poolID},
+		Send: func(ctx context.Context) error {
+			return ibmapi.Sent(c.api().VPC().CreateLoadBalancerPoolMemberWithContext(ctx, &vpcv1.CreateLoadBalancerPoolMemberOptions{
 				LoadBalancerID: &balancerID, PoolID: &poolID, Target: target, Port: &member.Port, Weight: member.Weight,
 			}))
 		},
@@ -67,38 +68,38 @@ func (c *Client) AddPoolMember(ctx context.Context, balancerID, poolID string, m
 
 // SetPoolMemberWeight changes a member's share of the traffic.
 func (c *Client) SetPoolMemberWeight(ctx context.Context, balancerID, poolID, memberID string, weight int64) error {
-	return c.do(ctx, call{
-		operation: "UpdatePoolMember", service: serviceVPC, access: writes, action: "change the pool member's weight",
-		ids: []string{balancerID, poolID, memberID},
-		send: func(ctx context.Context) error {
+	return c.api().Do(ctx, ibmapi.Call{
+		Operation: "UpdatePoolMember", Service: ibmapi.VPC, Access: ibmapi.Write, Action: "change the pool member's weight",
+		IDs: []string{balancerID, poolID, memberID},
+		Send: func(ctx context.Context) error {
 			patch, err := (&vpcv1.LoadBalancerPoolMemberPatch{Weight: &weight}).AsPatch()
 			if err != nil {
 				return err
 			}
-			return sent(c.vpc.UpdateLoadBalancerPoolMemberWithContext(ctx,
-				c.vpc.NewUpdateLoadBalancerPoolMemberOptions(balancerID, poolID, memberID, patch)))
+			return ibmapi.Sent(c.api().VPC().UpdateLoadBalancerPoolMemberWithContext(ctx,
+				c.api().VPC().NewUpdateLoadBalancerPoolMemberOptions(balancerID, poolID, memberID, patch)))
 		},
 	})
 }
 
 // RemovePoolMember begins a member's removal.
 func (c *Client) RemovePoolMember(ctx context.Context, balancerID, poolID, memberID string) error {
-	return c.do(ctx, call{
-		operation: "RemovePoolMember", service: serviceVPC, access: writes, action: "remove the pool member",
-		ids: []string{balancerID, poolID, memberID},
-		send: func(ctx context.Context) error {
-			return sentPlain(c.vpc.DeleteLoadBalancerPoolMemberWithContext(ctx,
-				c.vpc.NewDeleteLoadBalancerPoolMemberOptions(balancerID, poolID, memberID)))
+	return c.api().Do(ctx, ibmapi.Call{
+		Operation: "RemovePoolMember", Service: ibmapi.VPC, Access: ibmapi.Write, Action: "remove the pool member",
+		IDs: []string{balancerID, poolID, memberID},
+		Send: func(ctx context.Context) error {
+			return ibmapi.SentPlain(c.api().VPC().DeleteLoadBalancerPoolMemberWithContext(ctx,
+				c.api().VPC().NewDeleteLoadBalancerPoolMemberOptions(balancerID, poolID, memberID)))
 		},
 	})
 }
 
 type balancerModel struct {
-	withID
+	ibmapi.WithID
 	CRN     string                   `json:"crn"`
 	Name    string                   `json:"name"`
 	Status  cloud.ProvisioningStatus `json:"provisioning_status"`
-	Subnets []withID                 `json:"subnets"`
+	Subnets []ibmapi.WithID          `json:"subnets"`
 	Pools   []cloud.Pool             `json:"pools"`
 	Profile struct {
 		Family string `json:"family"`
@@ -112,13 +113,13 @@ func (m balancerModel) balancer() cloud.LoadBalancer {
 		Name:      m.Name,
 		Network:   strings.EqualFold(m.Profile.Family, vpcv1.LoadBalancerProfileReferenceFamilyNetworkConst),
 		Status:    m.Status,
-		SubnetIDs: convert(m.Subnets, withID.identity),
+		SubnetIDs: ibmapi.Convert(m.Subnets, ibmapi.WithID.Identity),
 		Pools:     m.Pools,
 	}
 }
 
 type memberModel struct {
-	withID
+	ibmapi.WithID
 	Port   int64                    `json:"port"`
 	Weight *int64                   `json:"weight"`
 	Status cloud.ProvisioningStatus `json:"provisioning_status"`

@@ -1,25 +1,17 @@
-// Package ibmcloud makes the provider's calls to IBM Cloud, and is the only
-// importer of IBM's SDKs.
-//
-// The SDKs build and validate every request. Tokens, the rate limit and the
-// reading of replies are this package's own, so that every call honours its
-// context and every failure is a *cloud.Error that says whether a write may
-// have been applied.
+// Package ibmcloud reads and changes servers, and what they are built from, in
+// IBM Cloud. Every call honours its context, and every failure is a *cloud.Error
+// that says whether a write may have been applied.
 package ibmcloud
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
-	"sync/atomic"
 	"time"
 
-	"github.com/IBM/platform-services-go-sdk/globaltaggingv1"
-	"github.com/IBM/platform-services-go-sdk/resourcemanagerv2"
-	"github.com/IBM/vpc-go-sdk/vpcv1"
 	"k8s.io/utils/clock"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
@@ -30,6 +22,7 @@ const (
 	DefaultTimeout = 30 * time.Second
 
 	defaultTokenFile = "/var/run/secrets/openshift/serviceaccount/token"
+	clusterCABundle  = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 )
 
 // Options tune a Client. The zero value is right for production.
@@ -61,7 +54,7 @@ func (o Options) WithDefaults() Options {
 	o.Timeout = cmp.Or(max(o.Timeout, 0), DefaultTimeout)
 	o.TokenFile = cmp.Or(o.TokenFile, defaultTokenFile)
 	if o.Transport == nil {
-		o.Transport = &trustingTransport{bundle: clusterCABundle}
+		o.Transport = ibmapi.NewTransport(clusterCABundle)
 	}
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
@@ -88,75 +81,29 @@ func (unobserved) Throttled(time.Duration)                   {}
 
 // Client calls one region with one set of credentials. It is safe for
 // concurrent use, starts no goroutine, and returns only *cloud.Error.
-type Client struct {
-	region    string
-	endpoints Endpoints
-	opts      Options
-	tokens    *tokenSource
-	limiter   *limiter
-
-	vpc     *vpcv1.VpcV1
-	groups  *resourcemanagerv2.ResourceManagerV2
-	tagging *globaltaggingv1.GlobalTaggingV1
-
-	// regionAnswered is set once the VPC endpoint has given any reply.
-	regionAnswered atomic.Bool
-	// answering is set if a call has succeeded since a read was last repeated.
-	answering atomic.Bool
-}
+type Client ibmapi.Client
 
 // NewClient returns a client. It makes no call.
 func NewClient(credentials Credentials, endpoints Endpoints, region string, opts Options) (*Client, error) {
-	if err := checkRegion(region); err != nil {
-		return nil, err
-	}
-	if credentials == (Credentials{}) {
-		return nil, cloud.Errorf(cloud.Blocked, cloud.ReasonCredentialsMissing, "the API key is empty")
-	}
-	// The SDKs would take a missing URL to mean IBM's public one, in us-south.
-	if endpoints.IAM == "" || endpoints.VPC == "" || endpoints.ResourceManager == "" || endpoints.GlobalTagging == "" {
-		return nil, cloud.Errorf(cloud.Blocked, cloud.ReasonEndpointInvalid, "a service has no endpoint")
-	}
-
-	vpc, vpcErr := vpcv1.NewVpcV1(&vpcv1.VpcV1Options{URL: endpoints.VPC, Authenticator: bearer{}})
-	groups, groupsErr := resourcemanagerv2.NewResourceManagerV2(
-		&resourcemanagerv2.ResourceManagerV2Options{URL: endpoints.ResourceManager, Authenticator: bearer{}})
-	tagging, taggingErr := globaltaggingv1.NewGlobalTaggingV1(
-		&globaltaggingv1.GlobalTaggingV1Options{URL: endpoints.GlobalTagging, Authenticator: bearer{}})
-	if err := errors.Join(vpcErr, groupsErr, taggingErr); err != nil {
-		return nil, because(err, cloud.Errorf(cloud.Blocked, cloud.ReasonEndpointInvalid, "IBM's SDK refuses a service endpoint"))
-	}
-
 	opts = opts.WithDefaults()
-	httpClient := &http.Client{Transport: recorder{opts.Transport}}
-	vpc.Service.SetHTTPClient(httpClient)
-	groups.Service.SetHTTPClient(httpClient)
-	tagging.Service.SetHTTPClient(httpClient)
-
-	return &Client{
-		region:    region,
-		endpoints: endpoints,
-		opts:      opts,
-		tokens:    newTokenSource(iam{credentials: credentials, url: endpoints.IAM, opts: opts}),
-		limiter:   newLimiter(opts.QPS, opts.Burst),
-		vpc:       vpc,
-		groups:    groups,
-		tagging:   tagging,
-	}, nil
+	api, err := ibmapi.New(ibmapi.Config{
+		Credentials: credentials.api, Endpoints: ibmapi.Endpoints(endpoints), Region: region,
+		QPS: opts.QPS, Burst: opts.Burst, Timeout: opts.Timeout,
+		Transport: opts.Transport, Clock: opts.Clock, Observer: opts.Observer, TokenFile: opts.TokenFile,
+	})
+	return (*Client)(api), err
 }
+
+func (c *Client) api() *ibmapi.Client { return (*ibmapi.Client)(c) }
 
 // Account returns the id of the account that the credentials belong to.
-func (c *Client) Account(ctx context.Context) (string, error) {
-	token, err := c.tokens.get(ctx)
-	if err != nil {
-		return "", err
-	}
-	return token.account, nil
-}
+func (c *Client) Account(ctx context.Context) (string, error) { return c.api().Account(ctx) }
 
 // Region returns the region that the client calls.
-func (c *Client) Region() string { return c.region }
+func (c *Client) Region() string { return c.api().Region() }
 
 // Rate returns the requests a second that the client allows itself now. It is
 // below Options.QPS for a while after the cloud has answered 429.
-func (c *Client) Rate() float64 { return c.limiter.rate() }
+func (c *Client) Rate() float64 { return c.api().Rate() }
+
+func names(all []ibmapi.WithName) []string { return ibmapi.Convert(all, ibmapi.WithName.Identity) }

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"strings"
 	"unicode"
-	"unique"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // The keys of a credentials secret.
@@ -20,44 +19,24 @@ const maxCredentialBytes = 1024
 
 // Credentials are an API key or a trusted profile. Equal credentials compare
 // equal, and no way of printing them shows the key.
-type Credentials struct {
-	// A handle prints as an address even where fmt cannot call String, as in
-	// another struct's unexported field.
-	apiKey      unique.Handle[string]
-	profileID   string
-	profileName string
-}
+type Credentials struct{ api ibmapi.Credentials }
 
 // APIKey returns the credentials for a key, less any space and quotes around it.
 func APIKey(key string) Credentials {
 	if key = unquote(key); key == "" {
 		return Credentials{}
 	}
-	return Credentials{apiKey: unique.Make(key)}
+	return Credentials{ibmapi.APIKey(key)}
 }
 
 // String describes the credentials without giving them away.
-func (c Credentials) String() string {
-	if c.isProfile() {
-		return "trusted profile " + phrase.Quote(cmp.Or(c.profileID, c.profileName))
-	}
-	return "API key"
-}
-
-func (c Credentials) isProfile() bool { return c.profileID != "" || c.profileName != "" }
-
-func (c Credentials) key() string {
-	if c.apiKey == (unique.Handle[string]{}) {
-		return ""
-	}
-	return c.apiKey.Value()
-}
+func (c Credentials) String() string { return c.api.String() }
 
 // CredentialsFromSecret reads a secret's ibmcloud_api_key, or else its
 // ibm-credentials.env. Its errors quote nothing from the secret, since any
 // part of a garbled one may be the key.
 func CredentialsFromSecret(data map[string][]byte) (Credentials, error) {
-	if key := APIKey(string(data[secretKeyAPIKey])); key.key() != "" {
+	if key := APIKey(string(data[secretKeyAPIKey])); key.api.Key() != "" {
 		return checkedKey(key, secretKeyAPIKey)
 	}
 	if file := trim(string(data[secretKeyEnv])); file != "" {
@@ -71,20 +50,20 @@ func CredentialsFromSecret(data map[string][]byte) (Credentials, error) {
 // sent to any host.
 func credentialsFromEnv(env map[string]string) (Credentials, error) {
 	key := APIKey(env["IBMCLOUD_APIKEY"])
-	profile := Credentials{profileID: env["IBMCLOUD_IAM_PROFILE_ID"], profileName: env["IBMCLOUD_IAM_PROFILE_NAME"]}
+	profile := Credentials{ibmapi.Credentials{ProfileID: env["IBMCLOUD_IAM_PROFILE_ID"], ProfileName: env["IBMCLOUD_IAM_PROFILE_NAME"]}}
 
 	authType := strings.ToLower(cmp.Or(env["IBMCLOUD_AUTHTYPE"], env["IBMCLOUD_AUTH_TYPE"]))
-	if authType == "" && key.key() == "" && profile.isProfile() {
+	if authType == "" && key.api.Key() == "" && profile.api.IsProfile() {
 		authType = "container"
 	}
 	switch authType {
 	case "", "iam":
-		if key.key() == "" {
+		if key.api.Key() == "" {
 			return Credentials{}, unusable("%s has no IBMCLOUD_APIKEY; set it to an API key", secretKeyEnv)
 		}
 		return checkedKey(key, "IBMCLOUD_APIKEY in "+secretKeyEnv)
 	case "container":
-		if !profile.isProfile() {
+		if !profile.api.IsProfile() {
 			return Credentials{}, unusable("%s names no trusted profile; set IBMCLOUD_IAM_PROFILE_ID or IBMCLOUD_IAM_PROFILE_NAME", secretKeyEnv)
 		}
 		return profile, nil
@@ -94,7 +73,7 @@ func credentialsFromEnv(env map[string]string) (Credentials, error) {
 }
 
 func checkedKey(c Credentials, source string) (Credentials, error) {
-	if len(c.key()) > maxCredentialBytes || strings.ContainsFunc(c.key(), func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if len(c.api.Key()) > maxCredentialBytes || strings.ContainsFunc(c.api.Key(), func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return Credentials{}, unusable("%s is not an API key, which is one word of at most %d ASCII characters; store the key alone",
 			source, maxCredentialBytes)
 	}

@@ -9,6 +9,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
@@ -32,12 +33,12 @@ var (
 // the cluster's. A bad override is an error and never the public endpoint,
 // which a private cluster must not send its key to.
 func ResolveEndpoints(overrides []configv1.IBMCloudServiceEndpoint, region string) (Endpoints, error) {
-	if err := checkRegion(region); err != nil {
+	if err := ibmapi.CheckRegion(region); err != nil {
 		return Endpoints{}, err
 	}
 	endpoints := Endpoints{
 		IAM:             "https://iam.cloud.ibm.com",
-		VPC:             publicVPCEndpoint(region),
+		VPC:             ibmapi.PublicVPCEndpoint(region),
 		ResourceManager: "https://resource-controller.cloud.ibm.com",
 		GlobalTagging:   "https://tags.global-search-tagging.cloud.ibm.com",
 	}
@@ -77,10 +78,6 @@ func (e *Endpoints) named(name configv1.IBMCloudServiceName) *string {
 	default:
 		return nil
 	}
-}
-
-func publicVPCEndpoint(region string) string {
-	return "https://" + region + ".iaas.cloud.ibm.com/v1"
 }
 
 func splitEndpoint(raw string) (origin, path string, err error) {

@@ -9,18 +9,22 @@ import (
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 	configv1 "github.com/openshift/api/config/v1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
 func allAt(address string) []configv1.IBMCloudServiceEndpoint {
-	return convert([]service{serviceIAM, serviceVPC, serviceGroups, serviceTagging}, func(s service) configv1.IBMCloudServiceEndpoint {
+	return ibmapi.Convert([]ibmapi.Service{ibmapi.IAM, ibmapi.VPC, ibmapi.ResourceManager, ibmapi.GlobalTagging}, func(s ibmapi.Service) configv1.IBMCloudServiceEndpoint {
 		return configv1.IBMCloudServiceEndpoint{Name: configv1.IBMCloudServiceName(s), URL: address}
 	})
 }
 
 func TestDefaultEndpointsAreTheSDKs(t *testing.T) {
 	unused := []configv1.IBMCloudServiceEndpoint{{Name: configv1.IBMCloudServiceCOS, URL: "not even a URL"}}
-	for _, region := range knownRegions() {
+	for _, region := range ibmapi.KnownRegions() {
+		if region == "in-mum" {
+			continue // IBM documents it, but the SDK does not list it.
+		}
 		same(t, region, must(ResolveEndpoints(unused, region))(t), Endpoints{
 			IAM:             "https://iam.cloud.ibm.com",
 			VPC:             must(vpcv1.GetServiceURLForRegion(region))(t),

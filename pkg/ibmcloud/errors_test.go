@@ -29,7 +29,7 @@ func TestAFailedCreateIsSortedAndSaysWhetherItMayHaveApplied(t *testing.T) {
 		"408":            {fault{Status: 408}, cloud.Retry, cloud.ReasonUnavailable, true, 1},
 		"hang":           {fault{Hang: true}, cloud.Retry, cloud.ReasonUnavailable, true, 1},
 		"lost reply":     {fault{Apply: true}, cloud.Retry, cloud.ReasonUnavailable, true, 1},
-		"huge reply":     {fault{Oversize: maxReplyBytes}, cloud.Retry, cloud.ReasonUnavailable, true, 1},
+		"huge reply":     {fault{Oversize: 16 << 20}, cloud.Retry, cloud.ReasonUnavailable, true, 1},
 		"429":            {fault{Status: 429}, cloud.Retry, cloud.ReasonThrottled, false, 3},
 		"429, long":      {fault{Status: 429, RetryAfter: 20 * time.Second}, cloud.Retry, cloud.ReasonThrottled, false, 1},
 		"busy":           {fault{Status: 409}, cloud.Retry, cloud.ReasonBusy, false, 1},
@@ -140,7 +140,7 @@ func TestARefusalIsQuotedWithoutSecretsOrRequestIDs(t *testing.T) {
 		"catalog":    {"catalog_offering.plan", "A plan is required.", "catalogOffering.planCRN: IBM", "trace-123"},
 		"request id": {"", "See trace-123456.", "See <request id>", "trace-123"},
 		"line ends":  {"", "a\nE0101 b\x1b[0m", "a E0101 b [0m", "\n"},
-		"long":       {"", strings.Repeat("é", 5000), "é...", strings.Repeat("é", maxMessageRunes+1)},
+		"long":       {"", strings.Repeat("é", 5000), "é...", strings.Repeat("é", 301)},
 		"user data":  {"initialization.user_data", "Bad: horse", "field initialization.user_data", "horse"},
 		"echo":       {"", "Cannot parse " + userData[20:], "withheld", "horse"},
 	} {
@@ -166,16 +166,6 @@ func TestIAMCannotEchoTheKey(t *testing.T) {
 		mentions(t, failure.Message, "BXNIM0415E")
 		omits(t, failure.Message+failure.Cause.Error(), w.cluster.APIKey)
 	})
-}
-
-func TestRetryAfterIsReadInBothForms(t *testing.T) {
-	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	for value, want := range map[string]time.Duration{
-		"": 0, "soon": 0, "-5": 0, "7": 7 * time.Second, "9999999999999": time.Hour,
-		now.Add(time.Minute).Format(http.TimeFormat): time.Minute,
-	} {
-		same(t, value, retryAfter(http.Header{"Retry-After": {value}}, now), want)
-	}
 }
 
 func TestARegionIsInvalidOnlyWhenItProvablyDoesNotExist(t *testing.T) {

@@ -13,7 +13,11 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
-const fleet = 100
+const (
+	fleet = 100
+	// volley is how many requests may leave at the same instant.
+	volley = 4
+)
 
 func slowCloud(limit float64) simulator.Settings {
 	return simulator.Settings{Latency: 100 * time.Millisecond, CreateTime: time.Second, RateLimit: limit}
@@ -84,8 +88,8 @@ func TestAnUnthrottledFleetIsSentWithinThreeSeconds(t *testing.T) {
 
 func TestAVolleyOf429sCutsTheRateOnceAndItRecovers(t *testing.T) {
 	inWorld(t, slowCloud(0), func(t *testing.T, w *world) {
-		w.sim.Inject(simulator.Fault{Service: simulator.ServiceVPC, Status: 429, Times: peakBurst})
-		together(t, peakBurst, func() error { return w.ping(t) })
+		w.sim.Inject(simulator.Fault{Service: simulator.ServiceVPC, Status: 429, Times: volley})
+		together(t, volley, func() error { return w.ping(t) })
 		same(t, "rate after the volley", int(w.Rate()), 14)
 		time.Sleep(10 * time.Second)
 		same(t, "rate later", w.Rate(), DefaultQPS)
@@ -98,9 +102,22 @@ func TestEndless429sLeaveATrickleThatRecoversWithinAMinute(t *testing.T) {
 		for range 20 {
 			fails(t, w.ping(t), cloud.Retry, cloud.ReasonThrottled)
 		}
-		same(t, "rate at the floor", int(w.Rate()), minRate)
+		same(t, "rate at the floor", int(w.Rate()), 1)
 		time.Sleep(time.Minute)
 		same(t, "rate later", w.Rate(), DefaultQPS)
+	})
+}
+
+func TestTheRateCanBeChangedWhileTheClientIsInUse(t *testing.T) {
+	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
+		for _, qps := range []float64{2, 100, 0.5} {
+			w.api().SetRateLimit(qps, 1)
+			succeeds(t, w.ping(t))
+			start := time.Now()
+			together(t, 10, func() error { return w.ping(t) })
+			same(t, "time for ten calls", time.Since(start).Round(10*time.Millisecond).Seconds(), 10/qps)
+			same(t, "rate", w.Rate(), qps)
+		}
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
@@ -18,13 +19,13 @@ const threadsPerCore = 2
 
 // Profile reads a virtual or a bare metal profile.
 func (c *Client) Profile(ctx context.Context, name string) (cloud.Profile, error) {
-	reply, err := fetch[profileModel](ctx, c, call{
-		operation: "GetProfile", service: serviceVPC, action: "read profile " + phrase.Quote(name), ids: []string{name},
-		send: func(ctx context.Context) error {
+	reply, err := ibmapi.Fetch[profileModel](ctx, c.api(), ibmapi.Call{
+		Operation: "GetProfile", Service: ibmapi.VPC, Action: "read profile " + phrase.Quote(name), IDs: []string{name},
+		Send: func(ctx context.Context) error {
 			if cloud.KindOf(name) == cloud.BareMetal {
-				return sent(c.vpc.GetBareMetalServerProfileWithContext(ctx, &vpcv1.GetBareMetalServerProfileOptions{Name: &name}))
+				return ibmapi.Sent(c.api().VPC().GetBareMetalServerProfileWithContext(ctx, &vpcv1.GetBareMetalServerProfileOptions{Name: &name}))
 			}
-			return sent(c.vpc.GetInstanceProfileWithContext(ctx, &vpcv1.GetInstanceProfileOptions{Name: &name}))
+			return ibmapi.Sent(c.api().VPC().GetInstanceProfileWithContext(ctx, &vpcv1.GetInstanceProfileOptions{Name: &name}))
 		},
 	})
 	if err != nil {
@@ -35,19 +36,19 @@ func (c *Client) Profile(ctx context.Context, name string) (cloud.Profile, error
 
 // ProfileNames lists the region's profiles of a kind.
 func (c *Client) ProfileNames(ctx context.Context, kind cloud.Kind) ([]string, error) {
-	call := call{operation: "ListProfiles", service: serviceVPC, access: lists, action: "list profiles"}
-	replies, _, err := list[withName](ctx, c, call, "profiles", func(ctx context.Context, start *string) error {
+	call := ibmapi.Call{Operation: "ListProfiles", Service: ibmapi.VPC, Access: ibmapi.ReadMany, Action: "list profiles"}
+	replies, _, err := ibmapi.List[ibmapi.WithName](ctx, c.api(), call, "profiles", func(ctx context.Context, start *string) error {
 		if kind == cloud.BareMetal {
-			return sent(c.vpc.ListBareMetalServerProfilesWithContext(ctx,
-				&vpcv1.ListBareMetalServerProfilesOptions{Start: start, Limit: new(pageSize)}))
+			return ibmapi.Sent(c.api().VPC().ListBareMetalServerProfilesWithContext(ctx,
+				&vpcv1.ListBareMetalServerProfilesOptions{Start: start, Limit: new(ibmapi.PageSize)}))
 		}
-		return sent(c.vpc.ListInstanceProfilesWithContext(ctx, &vpcv1.ListInstanceProfilesOptions{}))
+		return ibmapi.Sent(c.api().VPC().ListInstanceProfilesWithContext(ctx, &vpcv1.ListInstanceProfilesOptions{Start: start, Limit: new(ibmapi.PageSize)}))
 	})
-	return convert(replies, withName.identity), err
+	return ibmapi.Convert(replies, ibmapi.WithName.Identity), err
 }
 
 type profileModel struct {
-	withName
+	ibmapi.WithName
 	VCPUArchitecture setting[string] `json:"vcpu_architecture"`
 	CPUArchitecture  setting[string] `json:"cpu_architecture"`
 	VCPUs            quantity        `json:"vcpu_count"`
@@ -56,9 +57,9 @@ type profileModel struct {
 	GPUs             quantity        `json:"gpu_count"`
 	GPUManufacturer  setting[string] `json:"gpu_manufacturer"`
 
-	Zones               []withName      `json:"zones"`
-	AvailabilityClass   setting[string] `json:"availability_class"`
-	ConfidentialCompute setting[string] `json:"confidential_compute_modes"`
+	Zones               []ibmapi.WithName `json:"zones"`
+	AvailabilityClass   setting[string]   `json:"availability_class"`
+	ConfidentialCompute setting[string]   `json:"confidential_compute_modes"`
 	SecureBoot          struct {
 		Values []bool `json:"values"`
 	} `json:"secure_boot_modes"`
@@ -100,7 +101,7 @@ func (s setting[T]) usual() T {
 }
 
 func (s setting[T]) all() []T {
-	if optional(s.Value) != nil {
+	if ibmapi.Optional(s.Value) != nil {
 		return []T{s.Value}
 	}
 	return s.Values

@@ -26,10 +26,12 @@ func TestEveryTypeOfResourceIsFoundAcrossPages(t *testing.T) {
 				cloud.PlacementGroup: {ID: w.sim.AddPlacementGroup(simulator.PlacementGroup{Name: name}).ID, Status: "stable"},
 				cloud.Subnet: {
 					ID: w.sim.AddSubnet(simulator.Subnet{Name: name, VPCID: vpc}).ID, VPCID: vpc, Zone: zone, Status: "available",
+					FreeAddresses: new(int64(8187)),
 				},
 				cloud.Image: {
 					ID:     w.sim.AddImage(simulator.Image{Name: name, Public: true, Status: "deprecated"}).ID,
 					Status: "deprecated", Zones: w.cluster.Zones, MinimumSizeGiB: 100, Architecture: "amd64", Public: true,
+					AllowedUse: cloud.AllowedUse{Instance: "true", BareMetal: "true"},
 				},
 				cloud.DedicatedHostGroup: {ID: hosts.ID, Zone: zone, Profiles: profiles},
 				cloud.DedicatedHost: {

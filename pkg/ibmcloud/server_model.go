@@ -8,19 +8,20 @@ import (
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
 // serverModel is an instance or a bare metal server, which agree on these fields.
 type serverModel struct {
-	ID            string    `json:"id"`
-	CRN           string    `json:"crn"`
-	Name          string    `json:"name"`
-	CreatedAt     time.Time `json:"created_at"`
-	VPC           withID    `json:"vpc"`
-	ResourceGroup withID    `json:"resource_group"`
-	Zone          withName  `json:"zone"`
-	Profile       withName  `json:"profile"`
+	ID            string          `json:"id"`
+	CRN           string          `json:"crn"`
+	Name          string          `json:"name"`
+	CreatedAt     time.Time       `json:"created_at"`
+	VPC           ibmapi.WithID   `json:"vpc"`
+	ResourceGroup ibmapi.WithID   `json:"resource_group"`
+	Zone          ibmapi.WithName `json:"zone"`
+	Profile       ibmapi.WithName `json:"profile"`
 	Availability  struct {
 		Class string `json:"class"`
 	} `json:"availability"`
@@ -29,10 +30,17 @@ type serverModel struct {
 	StatusReasons    []cloud.StateReason `json:"status_reasons"`
 	LifecycleState   cloud.State         `json:"lifecycle_state"`
 	LifecycleReasons []cloud.StateReason `json:"lifecycle_reasons"`
+	HealthReasons    []cloud.StateReason `json:"health_reasons"`
 
 	// The cloud mirrors virtual network interfaces into these.
 	PrimaryInterface interfaceModel   `json:"primary_network_interface"`
 	Interfaces       []interfaceModel `json:"network_interfaces"`
+
+	BootAttachment ibmapi.WithID `json:"boot_volume_attachment"`
+	Attachments    []struct {
+		ibmapi.WithID
+		Volume ibmapi.WithName `json:"volume"`
+	} `json:"volume_attachments"`
 }
 
 type interfaceModel struct {
@@ -41,7 +49,7 @@ type interfaceModel struct {
 	} `json:"primary_ip"`
 }
 
-func (m serverModel) identity() string { return m.ID }
+func (m serverModel) Identity() string { return m.ID }
 
 // showsOwner reports whether the reply has all that ownership is judged by.
 // Without it, a Machine's own server would pass for a stranger's.
@@ -54,20 +62,38 @@ func (m serverModel) server(where cloud.Location) cloud.Server {
 	where.VPCID = cmp.Or(m.VPC.ID, where.VPCID)
 	where.ResourceGroupID = cmp.Or(m.ResourceGroup.ID, where.ResourceGroupID)
 	return cloud.Server{
-		ID:       m.ID,
-		CRN:      m.CRN,
-		Name:     m.Name,
-		Location: where,
-		Zone:     m.Zone.Name,
-		Profile:  m.Profile.Name,
-		Spot:     m.Availability.Class == vpcv1.InstanceAvailabilityClassSpotConst,
-		State:    m.state(where.Kind),
-		Reasons: convert(slices.Concat(m.StatusReasons, m.LifecycleReasons), func(r cloud.StateReason) cloud.StateReason {
-			return cloud.StateReason{Code: sentence(r.Code), Message: sentence(r.Message)}
-		}),
-		Addresses: m.addresses(),
-		CreatedAt: m.CreatedAt,
+		ID:          m.ID,
+		CRN:         m.CRN,
+		Name:        m.Name,
+		Location:    where,
+		Zone:        m.Zone.Name,
+		Profile:     m.Profile.Name,
+		Spot:        m.Availability.Class == vpcv1.InstanceAvailabilityClassSpotConst,
+		State:       m.state(where.Kind),
+		Suspended:   m.isSuspended(),
+		Reasons:     m.reasons(),
+		Addresses:   m.addresses(),
+		DataVolumes: m.dataVolumes(),
+		CreatedAt:   m.CreatedAt,
 	}
+}
+
+// reasons gives each reason once, though the cloud may list it in two places.
+func (m serverModel) reasons() []cloud.StateReason {
+	var reasons []cloud.StateReason
+	for _, r := range slices.Concat(m.StatusReasons, m.LifecycleReasons, m.HealthReasons) {
+		r = cloud.StateReason{Code: ibmapi.Sentence(r.Code), Message: ibmapi.Sentence(r.Message)}
+		if !slices.Contains(reasons, r) {
+			reasons = append(reasons, r)
+		}
+	}
+	return reasons
+}
+
+func (m serverModel) isSuspended() bool {
+	return m.LifecycleState == vpcv1.InstanceLifecycleStateSuspendedConst || slices.ContainsFunc(m.reasons(), func(r cloud.StateReason) bool {
+		return r.Code == vpcv1.InstanceLifecycleReasonCodeResourceSuspendedByProviderConst
+	})
 }
 
 // state lets the lifecycle state win, so that a deletion that has failed is
@@ -79,6 +105,15 @@ func (m serverModel) state(kind cloud.Kind) cloud.State {
 		return m.LifecycleState
 	}
 	return m.Status
+}
+
+func (m serverModel) dataVolumes() (names []string) {
+	for _, a := range m.Attachments {
+		if a.ID != m.BootAttachment.ID && a.Volume.Name != "" {
+			names = append(names, a.Volume.Name)
+		}
+	}
+	return names
 }
 
 func (m serverModel) addresses() []string {

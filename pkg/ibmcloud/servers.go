@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
@@ -19,20 +19,20 @@ func (c *Client) Server(ctx context.Context, kind cloud.Kind, id string) (cloud.
 	if err != nil {
 		return cloud.Server{}, err
 	}
-	reply, err := fetch[serverModel](ctx, c, call{
-		operation: "GetServer", service: serviceVPC, action: "read server " + phrase.Quote(id), ids: []string{id},
-		send: func(ctx context.Context) error {
+	reply, err := ibmapi.Fetch[serverModel](ctx, c.api(), ibmapi.Call{
+		Operation: "GetServer", Service: ibmapi.VPC, Action: "read server " + phrase.Quote(id), IDs: []string{id},
+		Send: func(ctx context.Context) error {
 			if kind == cloud.BareMetal {
-				return sent(c.vpc.GetBareMetalServerWithContext(ctx, &vpcv1.GetBareMetalServerOptions{ID: &id}))
+				return ibmapi.Sent(c.api().VPC().GetBareMetalServerWithContext(ctx, &vpcv1.GetBareMetalServerOptions{ID: &id}))
 			}
-			return sent(c.vpc.GetInstanceWithContext(ctx, &vpcv1.GetInstanceOptions{ID: &id}))
+			return ibmapi.Sent(c.api().VPC().GetInstanceWithContext(ctx, &vpcv1.GetInstanceOptions{ID: &id}))
 		},
 	})
 	if err != nil {
 		return cloud.Server{}, err
 	}
 	if reply.ID != id || !reply.showsOwner() {
-		return cloud.Server{}, because(errors.New("GetServer: the reply does not describe the server"), malformed(serviceVPC))
+		return cloud.Server{}, ibmapi.Malformed(ibmapi.VPC, "GetServer: the reply does not describe the server")
 	}
 	return reply.server(where), nil
 }
@@ -46,8 +46,8 @@ func (c *Client) Servers(ctx context.Context, loc cloud.Location) (servers []clo
 	if loc, err = c.locate(ctx, loc); err != nil {
 		return nil, 0, err
 	}
-	replies, pages, err := c.listServers(ctx, call{operation: "ListServers", access: surveys}, loc, "")
-	return convert(replies, func(m serverModel) cloud.Server { return m.server(loc) }), pages, err
+	replies, pages, err := c.listServers(ctx, ibmapi.Call{Operation: "ListServers", Access: ibmapi.Poll}, loc, "")
+	return ibmapi.Convert(replies, func(m serverModel) cloud.Server { return m.server(loc) }), pages, err
 }
 
 // ServersNamed returns the servers of a name in the whole region.
@@ -59,12 +59,12 @@ func (c *Client) ServersNamed(ctx context.Context, kind cloud.Kind, name string)
 	if err != nil {
 		return nil, err
 	}
-	replies, _, err := c.listServers(ctx, call{operation: "FindServer", access: lists}, where, name)
+	replies, _, err := c.listServers(ctx, ibmapi.Call{Operation: "FindServer", Access: ibmapi.ReadMany}, where, name)
 	if slices.ContainsFunc(replies, func(m serverModel) bool { return !m.showsOwner() }) {
-		return nil, because(errors.New("FindServer: a server has no name, VPC or resource group"), malformed(serviceVPC))
+		return nil, ibmapi.Malformed(ibmapi.VPC, "FindServer: a server has no name, VPC or resource group")
 	}
 	replies = slices.DeleteFunc(replies, func(m serverModel) bool { return m.Name != name })
-	return convert(replies, func(m serverModel) cloud.Server { return m.server(where) }), err
+	return ibmapi.Convert(replies, func(m serverModel) cloud.Server { return m.server(where) }), err
 }
 
 // CountServers returns, in one call, how many servers Servers would list, or 0
@@ -73,33 +73,33 @@ func (c *Client) CountServers(ctx context.Context, loc cloud.Location) (int, err
 	var reply struct {
 		Total int `json:"total_count"`
 	}
-	err := c.do(ctx, call{
-		operation: "CountServers", service: serviceVPC, access: surveys, action: "list servers",
-		send: func(ctx context.Context) error { return c.serverPages(loc, "", 1)(ctx, nil) },
-		read: func(body []byte) error { return json.Unmarshal(body, &reply) },
+	err := c.api().Do(ctx, ibmapi.Call{
+		Operation: "CountServers", Service: ibmapi.VPC, Access: ibmapi.Poll, Action: "list servers",
+		Send: func(ctx context.Context) error { return c.serverPages(loc, "", 1)(ctx, nil) },
+		Read: func(body []byte) error { return json.Unmarshal(body, &reply) },
 	})
 	return reply.Total, err
 }
 
-func (c *Client) listServers(ctx context.Context, call call, loc cloud.Location, name string) ([]serverModel, int, error) {
-	call.service, call.action = serviceVPC, "list servers"
+func (c *Client) listServers(ctx context.Context, call ibmapi.Call, loc cloud.Location, name string) ([]serverModel, int, error) {
+	call.Service, call.Action = ibmapi.VPC, "list servers"
 	key := "instances"
 	if loc.Kind == cloud.BareMetal {
 		key = "bare_metal_servers"
 	}
-	return list[serverModel](ctx, c, call, key, c.serverPages(loc, name, pageSize))
+	return ibmapi.List[serverModel](ctx, c.api(), call, key, c.serverPages(loc, name, ibmapi.PageSize))
 }
 
-func (c *Client) serverPages(loc cloud.Location, name string, limit int64) pager {
-	vpc, group := optional(loc.VPCID), optional(loc.ResourceGroupID)
+func (c *Client) serverPages(loc cloud.Location, name string, limit int64) ibmapi.Pager {
+	vpc, group := ibmapi.Optional(loc.VPCID), ibmapi.Optional(loc.ResourceGroupID)
 	return func(ctx context.Context, start *string) error {
 		if loc.Kind == cloud.BareMetal {
-			return sent(c.vpc.ListBareMetalServersWithContext(ctx, &vpcv1.ListBareMetalServersOptions{
-				Start: start, Limit: &limit, VPCID: vpc, ResourceGroupID: group, Name: optional(name),
+			return ibmapi.Sent(c.api().VPC().ListBareMetalServersWithContext(ctx, &vpcv1.ListBareMetalServersOptions{
+				Start: start, Limit: &limit, VPCID: vpc, ResourceGroupID: group, Name: ibmapi.Optional(name),
 			}))
 		}
-		return sent(c.vpc.ListInstancesWithContext(ctx, &vpcv1.ListInstancesOptions{
-			Start: start, Limit: &limit, VPCID: vpc, ResourceGroupID: group, Name: optional(name),
+		return ibmapi.Sent(c.api().VPC().ListInstancesWithContext(ctx, &vpcv1.ListInstancesOptions{
+			Start: start, Limit: &limit, VPCID: vpc, ResourceGroupID: group, Name: ibmapi.Optional(name),
 		}))
 	}
 }
@@ -113,13 +113,14 @@ func (c *Client) CreateServer(ctx context.Context, req cloud.LaunchRequest) (clo
 	if err != nil {
 		return cloud.Server{}, err
 	}
-	reply, err := fetch[serverModel](ctx, c, call{
-		operation: "CreateServer", service: serviceVPC, access: writes, action: "create the server", secret: string(req.UserData),
-		send: func(ctx context.Context) error {
+	reply, err := ibmapi.Fetch[serverModel](ctx, c.api(), ibmapi.Call{
+		Operation: "CreateServer", Service: ibmapi.VPC, Access: ibmapi.Write, Action: "create the server", Secret: string(req.UserData),
+		Advise: func(r ibmapi.Refusal) ibmapi.Advice { return adviseOnLaunch(req, r) },
+		Send: func(ctx context.Context) error {
 			if where.Kind == cloud.BareMetal {
-				return sent(c.vpc.CreateBareMetalServerWithContext(ctx, c.vpc.NewCreateBareMetalServerOptions(bareMetalPrototype(req))))
+				return ibmapi.Sent(c.api().VPC().CreateBareMetalServerWithContext(ctx, c.api().VPC().NewCreateBareMetalServerOptions(bareMetalPrototype(req))))
 			}
-			return sent(c.vpc.CreateInstanceWithContext(ctx, c.vpc.NewCreateInstanceOptions(instancePrototype(req))))
+			return ibmapi.Sent(c.api().VPC().CreateInstanceWithContext(ctx, c.api().VPC().NewCreateInstanceOptions(instancePrototype(req))))
 		},
 	})
 	if err != nil {
@@ -132,37 +133,37 @@ func (c *Client) CreateServer(ctx context.Context, req cloud.LaunchRequest) (clo
 func (c *Client) DeleteServer(ctx context.Context, kind cloud.Kind, id string) error {
 	return c.changeServer(ctx, "DeleteServer", "delete", id, func(ctx context.Context) error {
 		if kind == cloud.BareMetal {
-			return sentPlain(c.vpc.DeleteBareMetalServerWithContext(ctx, &vpcv1.DeleteBareMetalServerOptions{ID: &id}))
+			return ibmapi.SentPlain(c.api().VPC().DeleteBareMetalServerWithContext(ctx, &vpcv1.DeleteBareMetalServerOptions{ID: &id}))
 		}
-		return sentPlain(c.vpc.DeleteInstanceWithContext(ctx, &vpcv1.DeleteInstanceOptions{ID: &id}))
+		return ibmapi.SentPlain(c.api().VPC().DeleteInstanceWithContext(ctx, &vpcv1.DeleteInstanceOptions{ID: &id}))
 	})
 }
 
 // StopServer cuts a bare metal server's power without waiting for its operating system.
 func (c *Client) StopServer(ctx context.Context, id string) error {
 	return c.changeServer(ctx, "StopServer", "stop", id, func(ctx context.Context) error {
-		return sentPlain(c.vpc.StopBareMetalServerWithContext(ctx,
-			c.vpc.NewStopBareMetalServerOptions(id, vpcv1.StopBareMetalServerOptionsTypeHardConst)))
+		return ibmapi.SentPlain(c.api().VPC().StopBareMetalServerWithContext(ctx,
+			c.api().VPC().NewStopBareMetalServerOptions(id, vpcv1.StopBareMetalServerOptionsTypeHardConst)))
 	})
 }
 
 // StartServer powers a stopped bare metal server on.
 func (c *Client) StartServer(ctx context.Context, id string) error {
 	return c.changeServer(ctx, "StartServer", "start", id, func(ctx context.Context) error {
-		return sentPlain(c.vpc.StartBareMetalServerWithContext(ctx, &vpcv1.StartBareMetalServerOptions{ID: &id}))
+		return ibmapi.SentPlain(c.api().VPC().StartBareMetalServerWithContext(ctx, &vpcv1.StartBareMetalServerOptions{ID: &id}))
 	})
 }
 
-func (c *Client) changeServer(ctx context.Context, operation, verb, id string, send sender) error {
-	return c.do(ctx, call{
-		operation: operation, service: serviceVPC, access: writes, action: verb + " server " + phrase.Quote(id), ids: []string{id}, send: send,
+func (c *Client) changeServer(ctx context.Context, operation, verb, id string, send ibmapi.Sender) error {
+	return c.api().Do(ctx, ibmapi.Call{
+		Operation: operation, Service: ibmapi.VPC, Access: ibmapi.Write, Action: verb + " server " + phrase.Quote(id), IDs: []string{id}, Send: send,
 	})
 }
 
 // locate completes a location with what the client knows. It comes before a
 // call, since failing after a create would hide a server that exists.
 func (c *Client) locate(ctx context.Context, loc cloud.Location) (_ cloud.Location, err error) {
-	loc.Region, loc.Kind = c.region, cmp.Or(loc.Kind, cloud.Virtual)
+	loc.Region, loc.Kind = c.Region(), cmp.Or(loc.Kind, cloud.Virtual)
 	loc.Account, err = c.Account(ctx)
 	return loc, err
 }

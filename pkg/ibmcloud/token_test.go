@@ -10,9 +10,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
+
+// failureMemory is how long the client remembers that IAM has refused it.
+const failureMemory = 2 * time.Second
 
 // together runs a function many times at once, and reports its errors.
 func together(t *testing.T, times int, f func() error) {
@@ -55,7 +59,7 @@ func TestTheOldTokenServesWhileRenewalFails(t *testing.T) {
 		for range 10 {
 			succeeds(t, w.ping(t))
 		}
-		if took := time.Since(start); took > renewalTimeout+time.Second {
+		if took := time.Since(start); took > 6*time.Second {
 			t.Errorf("a hung IAM held calls up for %v", took)
 		}
 		w.wantTokenCalls(t, 2)
@@ -129,7 +133,7 @@ func TestATrustedProfileUsesTheMountedToken(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "token")
 	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
 		profile := w.sim.AddTrustedProfile(simulator.TrustedProfile{Name: "machines", Token: "mounted"})
-		for _, credentials := range []Credentials{{profileID: profile.ID}, {profileName: profile.Name}} {
+		for _, credentials := range []Credentials{{ibmapi.Credentials{ProfileID: profile.ID}}, {ibmapi.Credentials{ProfileName: profile.Name}}} {
 			w.Client = w.connect(t, credentials, Options{TokenFile: file})
 			mentions(t, fails(t, w.ping(t), cloud.Blocked, cloud.ReasonCredentialsMissing).Message, file)
 

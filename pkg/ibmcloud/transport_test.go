@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
@@ -27,7 +28,7 @@ func TestTheCABundleIsTrustedAndFollowed(t *testing.T) {
 	defer server.Close()
 
 	bundle := filepath.Join(t.TempDir(), "bundle.pem")
-	opts := Options{Transport: &trustingTransport{bundle: bundle}}
+	opts := Options{Transport: ibmapi.NewTransport(bundle)}
 	w.dial(t, server.URL, opts)
 	mentions(t, fails(t, w.ping(t), cloud.Blocked, cloud.ReasonEndpointInvalid).Message, "CA bundle")
 

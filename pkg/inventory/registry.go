@@ -19,22 +19,6 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-// Cloud is one region, as one set of credentials sees it. It must be comparable.
-type Cloud interface {
-	Servers(ctx context.Context, location cloud.Location) (servers []cloud.Server, pages int, err error)
-	CountServers(ctx context.Context, location cloud.Location) (int, error)
-	Server(ctx context.Context, kind cloud.Kind, id string) (cloud.Server, error)
-	CheckVPC(ctx context.Context, id string) error
-
-	CreateServer(ctx context.Context, request cloud.LaunchRequest) (cloud.Server, error)
-	DeleteServer(ctx context.Context, kind cloud.Kind, id string) error
-	StopServer(ctx context.Context, id string) error
-	StartServer(ctx context.Context, id string) error
-
-	// Rate is how many calls a second the client allows itself at present.
-	Rate() float64
-}
-
 // Registry holds the views that Machines are watching. A view is polled for as
 // long as it has a Machine.
 type Registry struct {

@@ -126,6 +126,12 @@ func (v *View) learn(reader types.NamespacedName, id string, change func(*conten
 	}
 }
 
+// GroupVisible reports whether the credentials can see into the view's resource
+// group, by reads that begin after the call.
+func (v *View) GroupVisible(ctx context.Context) (bool, error) {
+	return extend(v.cloud).SeesResourceGroup(ctx, v.location.ResourceGroupID, v.location.Kind)
+}
+
 // VPCReadable reports whether the VPC could be read no longer than maxAge ago,
 // and asks the cloud if that is not known.
 func (v *View) VPCReadable(ctx context.Context, maxAge time.Duration) (bool, error) {
@@ -176,14 +182,20 @@ func (v *View) Delete(ctx context.Context, server cloud.Server) error {
 	})
 }
 
-// PowerOff stops a bare metal server at once.
+// PowerOff stops a server at once, without waiting for its operating system.
 func (v *View) PowerOff(ctx context.Context, server cloud.Server) error {
-	return v.change(ctx, server, cloud.Stopping, v.cloud.StopServer)
+	if v.location.Kind == cloud.BareMetal {
+		return v.change(ctx, server, cloud.Stopping, v.cloud.StopServer)
+	}
+	return v.change(ctx, server, cloud.Stopping, extend(v.cloud).ForceStopInstance)
 }
 
-// PowerOn starts a stopped bare metal server.
+// PowerOn starts a stopped server.
 func (v *View) PowerOn(ctx context.Context, server cloud.Server) error {
-	return v.change(ctx, server, cloud.Starting, v.cloud.StartServer)
+	if v.location.Kind == cloud.BareMetal {
+		return v.change(ctx, server, cloud.Starting, v.cloud.StartServer)
+	}
+	return v.change(ctx, server, cloud.Starting, extend(v.cloud).StartInstance)
 }
 
 func (v *View) change(ctx context.Context, server cloud.Server, next cloud.State, call func(context.Context, string) error) error {

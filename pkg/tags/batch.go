@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/internal/background"
 )
 
 const (
@@ -88,7 +88,7 @@ func (t *Tagger) send(ctx context.Context, c call, batch []*job) {
 		}
 		return cloud.AsError(err)
 	})
-	// A repeated failure is no news, but the Sync that follows brings the newest
+	// A repeated failure is no news, but the Submit that follows brings the newest
 	// credentials.
 	for _, j := range batch {
 		t.wake(j.machine)

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/internal/background"
 )
 
 // The reasons of the TagsAttached condition. A call that fails as a whole gives
@@ -82,56 +82,90 @@ func New(clock clock.Clock, wake func(types.NamespacedName)) *Tagger {
 	return &Tagger{clock: clock, wake: wake, work: background.New(clock), jobs: map[types.NamespacedName]*job{}}
 }
 
-// Start makes the calls that Sync asks for, until ctx ends.
+// Start makes the calls that Submit asks for, until ctx ends.
 func (t *Tagger) Start(ctx context.Context) error {
 	t.work.Run(ctx, t.dueBatches)
 	return nil
 }
 
-// Sync queues what the server lacks, and records outcomes in status.Tags and
-// the TagsAttached condition. It does not block, and is safe to repeat.
-//
-// A server is tagged only if the spec lists tags or status.Tags names it, so
-// that one taken over from another provider stays as it is.
+// Sync is Submit and then Report, for a status that is stored.
 func (t *Tagger) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) {
-	var stored []string
-	if status.Tags != nil && status.Tags.InstanceID == req.Server.ID {
-		stored = status.Tags.Names
-	} else if len(req.Tags) == 0 {
+	t.Submit(req, status)
+	t.Report(req, status)
+}
+
+// Report records what is known in status.Tags and the TagsAttached condition.
+// It starts nothing, so it may precede a store that fails.
+func (t *Tagger) Report(req Request, status *v1.IBMCloudMachineProviderStatus) {
+	stored, managed := storedNames(req, status)
+	if !managed {
 		status.RemoveCondition(v1.TagsAttached)
+		return
+	}
+	wanted, invalid := req.wanted(stored)
+	now := t.clock.Now()
+
+	t.mu.Lock()
+	preview := *t.jobFor(req, stored)
+	t.mu.Unlock()
+	preview.update(req.Cloud, wanted, now)
+
+	if !slices.Equal(preview.attached, stored) {
+		status.Tags = &v1.AttachedTags{InstanceID: preview.instanceID, Names: slices.Clone(preview.attached)}
+	}
+	if condition, known := preview.condition(invalid); known {
+		status.SetCondition(condition, metav1.NewTime(now))
+	}
+}
+
+// Submit queues the calls that the server needs, given the status that is
+// stored. It does not block, and is safe to repeat.
+func (t *Tagger) Submit(req Request, status *v1.IBMCloudMachineProviderStatus) {
+	stored, managed := storedNames(req, status)
+	if !managed {
 		t.Forget(req.Machine)
 		return
 	}
-	wanted, invalid := wantedNames(req.ClusterID, req.Tags)
-	if req.Doubt != "" && len(without(stored, wanted)) > 0 {
-		wanted, invalid = union(wanted, stored), "no tag is detached until the spec is corrected: "+req.Doubt
-	}
+	wanted, _ := req.wanted(stored)
 	now := t.clock.Now()
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	j := t.jobs[req.Machine]
-	if j == nil || j.instanceID != req.Server.ID {
-		j = &job{machine: req.Machine, instanceID: req.Server.ID, crn: req.Server.CRN, attached: union(stored, nil)}
-		t.jobs[req.Machine] = j
+	j := t.jobFor(req, stored)
+	t.jobs[req.Machine] = j
+	if j.update(req.Cloud, wanted, now) && j.pending() {
+		t.work.Kick()
 	}
-	if j.cloud != req.Cloud || !slices.Equal(j.wanted, wanted) {
-		j.cloud, j.wanted = req.Cloud, wanted
-		j.failures, j.failure = 0, nil
-		j.plan(now)
-		if j.pending() {
-			t.work.Kick()
-		}
-	}
-
-	if !slices.Equal(j.attached, stored) {
-		status.Tags = &v1.AttachedTags{InstanceID: j.instanceID, Names: slices.Clone(j.attached)}
-	} else if !j.pending() {
+	if !j.pending() && slices.Equal(j.attached, stored) {
 		delete(t.jobs, req.Machine)
 	}
-	if condition, known := j.outcome(invalid); known {
-		status.SetCondition(condition, metav1.NewTime(now))
+}
+
+// storedNames returns the tags that the status records. A server is managed only
+// if the spec lists tags or status.Tags names it, so that one taken over from
+// another provider stays as it is.
+func storedNames(req Request, status *v1.IBMCloudMachineProviderStatus) (names []string, managed bool) {
+	if status.Tags != nil && status.Tags.InstanceID == req.Server.ID {
+		return status.Tags.Names, true
 	}
+	return nil, len(req.Tags) > 0
+}
+
+// wanted returns the tags that the server should have, and what is wrong with the spec's.
+func (req Request) wanted(stored []string) (names []string, invalid string) {
+	names, invalid = wantedNames(req.ClusterID, req.Tags)
+	if req.Doubt != "" && len(without(stored, names)) > 0 {
+		return union(names, stored), "no tag is detached until the spec is corrected: " + req.Doubt
+	}
+	return names, invalid
+}
+
+// jobFor returns the server's job, or a new one. The caller holds the mutex.
+func (t *Tagger) jobFor(req Request, stored []string) *job {
+	if j := t.jobs[req.Machine]; j != nil && j.instanceID == req.Server.ID {
+		return j
+	}
+	return &job{machine: req.Machine, instanceID: req.Server.ID, crn: req.Server.CRN, attached: union(stored, nil)}
 }
 
 // Forget drops the work for a Machine that is going or gone.
@@ -139,6 +173,17 @@ func (t *Tagger) Forget(machine types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.jobs, machine)
+}
+
+// update starts afresh if the credentials or the wanted tags have changed.
+func (j *job) update(c Cloud, wanted []string, now time.Time) (changed bool) {
+	if j.cloud == c && slices.Equal(j.wanted, wanted) {
+		return false
+	}
+	j.cloud, j.wanted = c, wanted
+	j.failures, j.failure = 0, nil
+	j.plan(now)
+	return true
 }
 
 // plan chooses the job's next call. Attaching comes first, so that a tag whose
@@ -156,9 +201,9 @@ func (j *job) plan(readyAt time.Time) {
 
 func (j *job) pending() bool { return j.calling || j.next != call{} }
 
-// outcome returns the TagsAttached condition. There is none for work that is
+// condition returns the TagsAttached condition. There is none for work that is
 // merely under way, which would cost every new Machine one more write.
-func (j *job) outcome(invalid string) (_ v1.IBMCloudMachineProviderCondition, known bool) {
+func (j *job) condition(invalid string) (_ v1.IBMCloudMachineProviderCondition, known bool) {
 	condition := v1.IBMCloudMachineProviderCondition{Type: v1.TagsAttached, Status: corev1.ConditionFalse}
 	switch {
 	case j.failure != nil:

@@ -247,7 +247,7 @@ func TestDeniedCallsBackOffTogetherUntilNewCredentialsCome(t *testing.T) {
 		m, _ := f.after(10*time.Minute, "worker-0")
 		f.Expect(m.condition().Reason).To(BeEquivalentTo(cloud.ReasonForbidden))
 		f.Expect(m.writes).To(Equal(1))
-		f.Expect(f.sim.Calls().Route(attach)).To(BeNumerically("~", 14, 3))
+		f.Expect(f.sim.Calls().Route(attach)).To(BeNumerically("~", 19, 4))
 
 		client := f.connect(simulator.DefaultAPIKey)
 		f.edit("worker-0", func(m *machine) { m.Cloud = client })

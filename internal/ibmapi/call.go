@@ -1,4 +1,4 @@
-package ibmcloud
+package ibmapi
 
 import (
 	"context"
@@ -20,59 +20,64 @@ const (
 	maxThrottledPause   = 2 * time.Second
 )
 
-// service names one of IBM's APIs, as Infrastructure's serviceEndpoints do.
-type service string
+// Service names one of IBM's APIs, as Infrastructure's serviceEndpoints do.
+type Service string
 
+// The services that the provider calls.
 const (
-	serviceIAM     service = "IAM"
-	serviceVPC     service = "VPC"
-	serviceGroups  service = "ResourceManager"
-	serviceTagging service = "GlobalTagging"
+	IAM             Service = "IAM"
+	VPC             Service = "VPC"
+	ResourceManager Service = "ResourceManager"
+	GlobalTagging   Service = "GlobalTagging"
 )
 
-// access is what a call does, which decides what its failures mean.
-type access int
+// Access is what a call does, which decides what its failures mean.
+type Access int
 
 const (
-	// readsOne reads what its path names, so a 404 is about that resource.
-	readsOne access = iota
-	// lists reads a collection. A 404 says nothing about any of its members.
-	lists
-	// surveys is lists for the inventory, which has its own queue.
-	surveys
-	writes
+	// ReadOne reads what its path names, so a 404 is about that resource.
+	ReadOne Access = iota
+	// ReadMany reads a collection. A 404 says nothing about any of its members.
+	ReadMany
+	// Poll is ReadMany for the inventory, which has its own queue.
+	Poll
+	// Write changes something, and is never repeated unless it was refused.
+	Write
 )
 
-// call describes one request to the cloud.
-type call struct {
-	// operation is the name that the Observer hears.
-	operation string
-	service   service
-	access    access
-	// action completes "IBM Cloud refused to".
-	action string
-	// ids are the values that go into the path.
-	ids []string
-	// secret is the part of the request that no message may echo.
-	secret string
+// Call describes one request to the cloud.
+type Call struct {
+	// Operation is the name that the Observer hears. It becomes a metric's label.
+	Operation string
+	Service   Service
+	Access    Access
+	// Action completes "IBM Cloud refused to".
+	Action string
+	// IDs are the values that go into the path.
+	IDs []string
+	// Secret is the part of the request that no message may echo.
+	Secret string
+
+	Send Sender
+	// Read, if set, takes the body of a success. Fetch and List set it.
+	Read func(body []byte) error
+	// Advise, if set, relates a refusal to the provider spec.
+	Advise func(Refusal) Advice
+
 	// tokenFile is where a token request finds a trusted profile's secret.
 	tokenFile string
-
-	send sender
-	// read, if set, takes the body of a success.
-	read func(body []byte) error
 }
 
 // The SDKs escape a path segment, but would let "." and ".." through.
 var plainID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,127}$`)
 
-// do makes a call. It repeats a write only after a definite refusal, so never
+// Do makes a call. It repeats a write only after a definite refusal, so never
 // applies one twice.
-func (c *Client) do(ctx context.Context, call call) error {
-	for _, id := range call.ids {
+func (c *Client) Do(ctx context.Context, call Call) error {
+	for _, id := range call.IDs {
 		if !plainID.MatchString(id) {
 			return cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
-				"cannot %s: %s is not an id or name, which has only letters, digits, '-', '_' and '.'", call.action, phrase.Quote(id))
+				"cannot %s: %s is not an id or name, which has only letters, digits, '-', '_' and '.'", call.Action, phrase.Quote(id))
 		}
 	}
 	queueing, cancel := context.WithTimeout(ctx, maxQueueing)
@@ -91,9 +96,9 @@ func (c *Client) do(ctx context.Context, call call) error {
 			return nil
 		// A decision or a listing takes several reads, and one stray fault would
 		// waste them all. An outage earns a single repeat, for all callers together.
-		case status >= http.StatusInternalServerError && call.access != writes && failure.RetryAfter == 0 && !repeated && c.answering.Swap(false):
+		case status >= http.StatusInternalServerError && call.Access != Write && failure.RetryAfter == 0 && !repeated && c.answering.Swap(false):
 			repeated = true
-		case status == 0 && call.service == serviceVPC:
+		case status == 0 && call.Service == VPC:
 			return c.explainSilence(ctx, failure)
 		case status == http.StatusUnauthorized && renewed:
 			c.tokens.keep(token)
@@ -114,51 +119,51 @@ func (c *Client) do(ctx context.Context, call call) error {
 }
 
 // admit waits for a token and for the rate limit.
-func (c *Client) admit(ctx context.Context, call call) (*token, *cloud.Error) {
+func (c *Client) admit(ctx context.Context, call Call) (*token, *cloud.Error) {
 	token, failure := c.tokens.get(ctx)
 	if failure != nil {
 		return nil, failure
 	}
 	start := time.Now()
-	err := c.limiter.wait(ctx, laneOf(call.access))
+	err := c.limiter.wait(ctx, laneOf(call.Access))
 	if waited := time.Since(start); waited >= time.Millisecond {
-		c.opts.Observer.Throttled(waited)
+		c.config.Observer.Throttled(waited)
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
-		return nil, because(err, unavailable(call.service))
+		return nil, withCause(err, unavailable(call.Service))
 	case err != nil:
-		return nil, because(err, throttled())
+		return nil, withCause(err, throttled())
 	default:
 		return token, nil
 	}
 }
 
 // attempt sends one request, and returns the status of its reply, if one came.
-func (c *Client) attempt(ctx context.Context, call call, token *token) (int, *cloud.Error) {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+func (c *Client) attempt(ctx context.Context, call Call, token *token) (int, *cloud.Error) {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 
 	start := time.Now()
 	e := exchange{token: token.value}
-	e.run(ctx, call.send)
+	e.run(ctx, call.Send)
 	if e.status == http.StatusTooManyRequests {
 		c.limiter.slowDown(start)
 	}
-	if e.status != 0 && call.service == serviceVPC {
+	if e.status != 0 && call.Service == VPC {
 		c.regionAnswered.Store(true)
 	}
-	failure := judge(call, &e)
-	observe(c.opts.Observer, call, &e, failure, time.Since(start))
+	failure := classify(call, &e)
+	observe(c.config.Observer, call, &e, failure, time.Since(start))
 	return e.status, failure
 }
 
-func observe(observer Observer, call call, e *exchange, failure *cloud.Error, took time.Duration) {
+func observe(observer Observer, call Call, e *exchange, failure *cloud.Error, took time.Duration) {
 	switch {
 	case !e.begun:
 	case failure == nil:
-		observer.Called(call.operation, "", took)
+		observer.Called(call.Operation, "", took)
 	default:
-		observer.Called(call.operation, failure.Class, took)
+		observer.Called(call.Operation, failure.Class, took)
 	}
 }

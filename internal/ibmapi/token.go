@@ -1,4 +1,4 @@
-package ibmcloud
+package ibmapi
 
 import (
 	"context"
@@ -42,7 +42,7 @@ func newTokenSource(iam iam) *tokenSource {
 	return &tokenSource{iam: iam, fetching: semaphore.NewWeighted(1)}
 }
 
-func (s *tokenSource) now() time.Time { return s.iam.opts.Clock.Now() }
+func (s *tokenSource) now() time.Time { return s.iam.config.Clock.Now() }
 
 func (s *tokenSource) get(ctx context.Context) (*token, *cloud.Error) {
 	if old, due, _ := s.cached(); old != nil {
@@ -53,7 +53,7 @@ func (s *tokenSource) get(ctx context.Context) (*token, *cloud.Error) {
 	}
 
 	if err := s.fetching.Acquire(ctx, 1); err != nil {
-		return nil, because(err, unavailable(serviceIAM))
+		return nil, withCause(err, unavailable(IAM))
 	}
 	defer s.fetching.Release(1)
 	if fresh, _, failure := s.cached(); fresh != nil || failure != nil {

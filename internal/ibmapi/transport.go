@@ -1,4 +1,4 @@
-package ibmcloud
+package ibmapi
 
 import (
 	"crypto/tls"
@@ -13,7 +13,9 @@ import (
 	"time"
 )
 
-const clusterCABundle = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
+// NewTransport returns a transport that honours the proxy variables, and trusts
+// the CA bundle at a path besides the system's roots.
+func NewTransport(bundle string) http.RoundTripper { return &trustingTransport{bundle: bundle} }
 
 // trustingTransport trusts the system's roots and a CA bundle, which may be
 // absent, and which the kubelet replaces in place when it changes.

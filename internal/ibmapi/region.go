@@ -1,4 +1,4 @@
-package ibmcloud
+package ibmapi
 
 import (
 	"context"
@@ -12,17 +12,17 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
-// knownRegions only helps to explain a failure. A region that IBM opens later
+// KnownRegions only helps to explain a failure. A region that IBM opens later
 // works without being listed.
-func knownRegions() []string {
+func KnownRegions() []string {
 	return []string{
 		"au-syd", "br-sao", "ca-mon", "ca-tor", "eu-de", "eu-es",
-		"eu-gb", "in-che", "jp-osa", "jp-tok", "us-east", "us-south",
+		"eu-gb", "in-che", "in-mum", "jp-osa", "jp-tok", "us-east", "us-south",
 	}
 }
 
-// checkRegion keeps a provider spec from choosing a host.
-func checkRegion(region string) *cloud.Error {
+// CheckRegion keeps a provider spec from choosing a host.
+func CheckRegion(region string) *cloud.Error {
 	if len(validation.IsDNS1123Label(region)) > 0 {
 		return cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid,
 			"region: %s is not the name of a region; use one such as \"us-south\"", phrase.Quote(region))
@@ -30,14 +30,19 @@ func checkRegion(region string) *cloud.Error {
 	return nil
 }
 
+// PublicVPCEndpoint returns IBM's public endpoint for a region.
+func PublicVPCEndpoint(region string) string {
+	return "https://" + region + ".iaas.cloud.ibm.com/v1"
+}
+
 // explainSilence improves the error for a VPC endpoint that gave no reply, if
 // a misspelt region may be why.
 func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *cloud.Error {
-	if c.regionAnswered.Load() || c.endpoints.VPC != publicVPCEndpoint(c.region) || slices.Contains(knownRegions(), c.region) {
+	if c.regionAnswered.Load() || c.config.Endpoints.VPC != PublicVPCEndpoint(c.Region()) || slices.Contains(KnownRegions(), c.Region()) {
 		return failure
 	}
-	doubt := phrase.Quote(c.region) + " is not a known IBM Cloud region"
-	remedy := "; use " + phrase.Alternatives(nearRegions(c.region))
+	doubt := phrase.Quote(c.Region()) + " is not a known IBM Cloud region"
+	remedy := "; use " + phrase.Alternatives(nearRegions(c.Region()))
 
 	// Only a fresh answer from IAM shows that it is not the network that is down.
 	if c.tokens.iamAnswers(ctx) {
@@ -54,8 +59,8 @@ func (c *Client) explainSilence(ctx context.Context, failure *cloud.Error) *clou
 
 // nearRegions returns the regions that are spelt much like one, or else all.
 func nearRegions(region string) []string {
-	if near := phrase.Near(region, knownRegions()); len(near) > 0 {
+	if near := phrase.Near(region, KnownRegions()); len(near) > 0 {
 		return near
 	}
-	return knownRegions()
+	return KnownRegions()
 }

@@ -1,5 +1,5 @@
 // Package background runs the cloud calls that a reconcile asks for and must
-// not wait on.
+// not wait on, and says how long anything that has failed pauses.
 package background
 
 import (
@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 )
 
@@ -71,11 +70,4 @@ func Earlier(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-// Backoff returns the pause after some failures in a row: it doubles from two
-// seconds, with jitter, honours the cloud's own wish, and is a minute at most.
-func Backoff(failures int, retryAfter time.Duration) time.Duration {
-	pause := wait.Jitter(time.Second<<min(failures, 6), 0.25)
-	return min(max(pause, retryAfter), time.Minute)
 }

@@ -1,4 +1,4 @@
-package ibmcloud
+package ibmapi
 
 import (
 	"bytes"
@@ -36,16 +36,16 @@ func exchangeOf(req *http.Request) *exchange {
 	return req.Context().Value(exchangeKey{}).(*exchange)
 }
 
-// sender makes one request through an SDK.
-type sender func(context.Context) error
+// Sender makes one request through an SDK.
+type Sender func(context.Context) error
 
-// sent drops an SDK method's result, which the recorder has left empty.
-func sent[T any](_ T, _ *core.DetailedResponse, err error) error { return err }
+// Sent drops an SDK method's result, which the recorder has left empty.
+func Sent[T any](_ T, _ *core.DetailedResponse, err error) error { return err }
 
-// sentPlain is sent for the methods that have no result.
-func sentPlain(_ *core.DetailedResponse, err error) error { return err }
+// SentPlain is Sent for the methods that have no result.
+func SentPlain(_ *core.DetailedResponse, err error) error { return err }
 
-func (e *exchange) run(ctx context.Context, send sender) {
+func (e *exchange) run(ctx context.Context, send Sender) {
 	if err := send(context.WithValue(ctx, exchangeKey{}, e)); !e.begun {
 		e.err = err
 	}

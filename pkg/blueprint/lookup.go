@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
-// inquiry is one run of one step: what it may rely on, and what it found.
-type inquiry struct {
-	resolver *Resolver
-	demand   demand
+// lookup is one run of one step: what it may rely on, and what it found.
+type lookup struct {
+	resolver  *Resolver
+	freshness sharedread.Freshness
 	// known are the problems found offline. Their fields are not looked up.
 	known v1.Problems
 
@@ -29,41 +30,41 @@ type inquiry struct {
 	cached bool
 }
 
-func (q *inquiry) clean() bool {
-	return len(q.Problems) == 0 && len(q.notInZone) == 0 && q.err == nil
+func (q *lookup) isClean() bool {
+	return len(q.Errors()) == 0 && len(q.notInZone) == 0 && q.err == nil
 }
 
-// doubtful reports whether what went wrong could be down to the cache. An
+// mayBeStale reports whether what went wrong could be down to the cache. An
 // outage is not, and asking again would only add to it.
-func (q *inquiry) doubtful() bool {
-	return q.cached && !q.clean() && (len(q.Problems)+len(q.notInZone) > 0 || !cloud.Is(q.err, cloud.Retry))
+func (q *lookup) mayBeStale() bool {
+	return q.cached && !q.isClean() && (len(q.Errors())+len(q.notInZone) > 0 || !cloud.Is(q.err, cloud.Retry))
 }
 
 // wants reports whether a field has a value that is worth looking up.
-func (q *inquiry) wants(field, value string) bool {
+func (q *lookup) wants(field, value string) bool {
 	return value != "" && !q.known.Covers(field)
 }
 
-// aside returns an inquiry for near matches, which may be stale or fail.
-func (q *inquiry) aside() *inquiry {
-	return &inquiry{resolver: q.resolver, demand: demand{asked: q.demand.asked}}
+// optional returns a lookup for near matches, which may be stale or fail.
+func (q *lookup) optional() *lookup {
+	return &lookup{resolver: q.resolver, freshness: sharedread.Freshness{Since: q.freshness.Since}}
 }
 
-// ask looks something up through the cache, and reports whether it could.
-func ask[T any](ctx context.Context, q *inquiry, key string, fetch func(context.Context) (T, error)) (value T, ok bool) {
-	got := q.resolver.cache.get(ctx, key, q.demand, func(ctx context.Context) (any, error) { return fetch(ctx) })
-	if got.err != nil {
-		q.fail(got.err)
+// read looks something up through the cache, and reports whether it could.
+func read[T any](ctx context.Context, q *lookup, key string, fetch func(context.Context) (T, error)) (value T, ok bool) {
+	got := q.resolver.cache.Get(ctx, key, q.freshness, func(ctx context.Context) (any, error) { return fetch(ctx) })
+	if got.Err != nil {
+		q.fail(got.Err)
 		return value, false
 	}
-	q.cached = q.cached || got.began < q.demand.asked
-	value, ok = got.value.(T)
+	q.cached = q.cached || got.Began < q.freshness.Since
+	value, ok = got.Value.(T)
 	return value, ok
 }
 
-// askFor looks up a single thing, which is nil if the cloud does not have it.
-func askFor[T any](ctx context.Context, q *inquiry, key string, fetch func(context.Context) (T, error)) (*T, bool) {
-	return ask(ctx, q, key, func(ctx context.Context) (*T, error) {
+// readOne looks up a single thing, which is nil if the cloud does not have it.
+func readOne[T any](ctx context.Context, q *lookup, key string, fetch func(context.Context) (T, error)) (*T, bool) {
+	return read(ctx, q, key, func(ctx context.Context) (*T, error) {
 		found, err := fetch(ctx)
 		if cloud.Is(err, cloud.NotFound) {
 			return nil, nil //nolint:nilnil // Absence is an answer, and is shared like any other.
@@ -74,7 +75,7 @@ func askFor[T any](ctx context.Context, q *inquiry, key string, fetch func(conte
 
 // fail keeps a refused lookup from passing for a verdict on the spec. The one
 // exception is a field that the catalog blames, such as a region with no endpoint.
-func (q *inquiry) fail(err error) {
+func (q *lookup) fail(err error) {
 	failure := *cloud.AsError(err)
 	if mistake, ok := errors.AsType[*cloud.FieldError](err); ok {
 		q.Errorf(mistake.Field, "%s", mistake.Problem)
@@ -87,14 +88,14 @@ func (q *inquiry) fail(err error) {
 	q.err = &failure
 }
 
-func (q *inquiry) list(ctx context.Context, query cloud.Query) ([]cloud.Resource, bool) {
+func (q *lookup) list(ctx context.Context, query cloud.Query) ([]cloud.Resource, bool) {
 	key := fmt.Sprintf("list/%s/%s/%t/%s", query.Type, query.VPCID, query.PrivateOnly, query.Name)
-	return ask(ctx, q, key, func(ctx context.Context) ([]cloud.Resource, error) { return q.resolver.catalog.Resources(ctx, query) })
+	return read(ctx, q, key, func(ctx context.Context) ([]cloud.Resource, error) { return q.resolver.catalog.Resources(ctx, query) })
 }
 
 // find returns the resource that a field names, or records why there is none.
 // The scope completes "there is no subnet x in ...".
-func (q *inquiry) find(ctx context.Context, field, ref string, query cloud.Query, scope string) (cloud.Resource, bool) {
+func (q *lookup) find(ctx context.Context, field, ref string, query cloud.Query, scope string) (cloud.Resource, bool) {
 	if !q.wants(field, ref) {
 		return cloud.Resource{}, false
 	}
@@ -105,11 +106,11 @@ func (q *inquiry) find(ctx context.Context, field, ref string, query cloud.Query
 	return pick(q, field, ref, query.Type, scope, all)
 }
 
-func (q *inquiry) findInRegion(ctx context.Context, field, ref string, kind cloud.ResourceType) (cloud.Resource, bool) {
+func (q *lookup) findInRegion(ctx context.Context, field, ref string, kind cloud.ResourceType) (cloud.Resource, bool) {
 	return q.find(ctx, field, ref, cloud.Query{Type: kind}, q.region())
 }
 
-func pick[T cloud.Named](q *inquiry, field, ref string, kind cloud.ResourceType, scope string, all []T) (none T, ok bool) {
+func pick[T cloud.Named](q *lookup, field, ref string, kind cloud.ResourceType, scope string, all []T) (none T, ok bool) {
 	found := cloud.Matching(all, ref)
 	switch len(found) {
 	case 1:
@@ -122,7 +123,7 @@ func pick[T cloud.Named](q *inquiry, field, ref string, kind cloud.ResourceType,
 	return none, false
 }
 
-func (q *inquiry) missing(field, ref string, kind cloud.ResourceType, scope string, candidates []string) {
+func (q *lookup) missing(field, ref string, kind cloud.ResourceType, scope string, candidates []string) {
 	const few = 4
 	remedy := "check the name, and that the credentials may see it"
 	if near := phrase.Near(ref, candidates); len(near) > 0 {
@@ -133,11 +134,11 @@ func (q *inquiry) missing(field, ref string, kind cloud.ResourceType, scope stri
 	q.Errorf(field, "there is no %s %s in %s: %s", kind, phrase.Quote(ref), scope, remedy)
 }
 
-func (q *inquiry) notReady(field string, kind cloud.ResourceType, r cloud.Resource) {
+func (q *lookup) notReady(field string, kind cloud.ResourceType, r cloud.Resource) {
 	q.err = cloud.Errorf(cloud.Blocked, cloud.ReasonNotReady, "%s: %s %s is %s, and cannot be used yet", field, kind, phrase.Quote(r.Name), phrase.Quote(r.Status))
 }
 
-func (q *inquiry) region() string {
+func (q *lookup) region() string {
 	return "region " + phrase.Quote(q.resolver.catalog.Region())
 }
 

@@ -1,4 +1,4 @@
-package ibmcloud
+package ibmapi
 
 import (
 	"context"
@@ -29,17 +29,17 @@ type lane int
 
 const (
 	readLane lane = iota
-	surveyLane
+	pollLane
 	writeLane
 	lanes
 )
 
-func laneOf(a access) lane {
+func laneOf(a Access) lane {
 	switch a {
-	case writes:
+	case Write:
 		return writeLane
-	case surveys:
-		return surveyLane
+	case Poll:
+		return pollLane
 	default:
 		return readLane
 	}
@@ -47,8 +47,6 @@ func laneOf(a access) lane {
 
 // limiter is a rate limit that seeks the cloud's own, which IBM does not publish.
 type limiter struct {
-	qps   float64
-	burst int
 	// Only the head of each lane holds a reservation. Those are not revised
 	// when the rate changes, so everybody else feels a cut at once.
 	heads     [lanes]*semaphore.Weighted
@@ -56,6 +54,8 @@ type limiter struct {
 	sustained *rate.Limiter
 
 	mu      sync.Mutex
+	qps     float64
+	burst   int
 	cutAt   time.Time
 	cutRate float64
 }
@@ -66,12 +66,23 @@ func newLimiter(qps float64, burst int) *limiter {
 		burst:     burst,
 		peak:      rate.NewLimiter(rate.Limit(qps*peakFactor), peakBurst),
 		sustained: rate.NewLimiter(rate.Limit(qps), burst),
-		cutRate:   qps,
 	}
 	for i := range l.heads {
 		l.heads[i] = semaphore.NewWeighted(1)
 	}
 	return l
+}
+
+// configure changes the limits. A cut that a 429 has caused runs its course.
+func (l *limiter) configure(qps float64, burst int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.present() == l.qps {
+		l.cutAt = time.Time{}
+	}
+	l.qps, l.burst = qps, burst
+	l.peak.SetLimit(rate.Limit(qps * peakFactor))
+	l.adjust()
 }
 
 func (l *limiter) wait(ctx context.Context, in lane) error {
@@ -107,6 +118,9 @@ func (l *limiter) rate() float64 {
 }
 
 func (l *limiter) present() float64 {
+	if l.cutAt.IsZero() {
+		return l.qps
+	}
 	return min(l.qps, l.cutRate+max(l.cutRate*recoveryShare, minRecovery)*time.Since(l.cutAt).Seconds())
 }
 

@@ -1,6 +1,7 @@
-package ibmcloud
+package ibmapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -9,11 +10,44 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/IBM/go-sdk-core/v5/core"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
+
+// Credentials are an API key or a trusted profile. No way of printing them
+// shows the key.
+type Credentials struct {
+	// A handle prints as an address even where fmt cannot call String, as in
+	// another struct's unexported field.
+	apiKey      unique.Handle[string]
+	ProfileID   string
+	ProfileName string
+}
+
+// APIKey returns the credentials for a key.
+func APIKey(key string) Credentials { return Credentials{apiKey: unique.Make(key)} }
+
+// Key returns the API key, or "" if there is none.
+func (c Credentials) Key() string {
+	if c.apiKey == (unique.Handle[string]{}) {
+		return ""
+	}
+	return c.apiKey.Value()
+}
+
+// IsProfile reports whether the credentials are a trusted profile.
+func (c Credentials) IsProfile() bool { return c.ProfileID != "" || c.ProfileName != "" }
+
+func (c Credentials) String() string {
+	if c.IsProfile() {
+		return "trusted profile " + phrase.Quote(cmp.Or(c.ProfileID, c.ProfileName))
+	}
+	return "API key"
+}
 
 // token is an IAM access token.
 type token struct {
@@ -24,26 +58,22 @@ type token struct {
 }
 
 // iam trades credentials for tokens.
-type iam struct {
-	credentials Credentials
-	url         string
-	opts        Options
-}
+type iam struct{ config Config }
 
 func (i iam) fetch(ctx context.Context) (*token, *cloud.Error) {
-	ctx, cancel := context.WithTimeout(ctx, i.opts.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, i.config.Timeout)
 	defer cancel()
 
-	fresh := &token{issued: i.opts.Clock.Now()}
-	call := call{
-		operation: "GetToken", service: serviceIAM, action: "accept the " + i.credentials.String(),
-		secret: i.secret(), tokenFile: i.opts.TokenFile, send: i.request, read: fresh.read,
+	fresh := &token{issued: i.config.Clock.Now()}
+	call := Call{
+		Operation: "GetToken", Service: IAM, Action: "accept the " + i.config.Credentials.String(),
+		Secret: i.secret(), Send: i.request, Read: fresh.read, tokenFile: i.config.TokenFile,
 	}
 	start := time.Now()
 	var e exchange
-	e.run(ctx, call.send)
-	failure := judge(call, &e)
-	observe(i.opts.Observer, call, &e, failure, time.Since(start))
+	e.run(ctx, call.Send)
+	failure := classify(call, &e)
+	observe(i.config.Observer, call, &e, failure, time.Since(start))
 	if failure != nil {
 		return nil, failure
 	}
@@ -51,10 +81,10 @@ func (i iam) fetch(ctx context.Context) (*token, *cloud.Error) {
 }
 
 func (i iam) secret() string {
-	if !i.credentials.isProfile() {
-		return i.credentials.key()
+	if !i.config.Credentials.IsProfile() {
+		return i.config.Credentials.Key()
 	}
-	content, _ := os.ReadFile(i.opts.TokenFile) // The SDK reports a file that cannot be read.
+	content, _ := os.ReadFile(i.config.TokenFile) // The SDK reports a file that cannot be read.
 	return string(content)
 }
 
@@ -62,15 +92,15 @@ func (i iam) secret() string {
 // process-wide lock. It takes no context, so the HTTP client carries that.
 func (i iam) request(ctx context.Context) (err error) {
 	client := &http.Client{Transport: roundTripperFunc(func(req *http.Request) (*http.Response, error) {
-		return recorder{i.opts.Transport}.RoundTrip(req.WithContext(ctx))
+		return recorder{i.config.Transport}.RoundTrip(req.WithContext(ctx))
 	})}
-	if i.credentials.isProfile() {
+	if i.config.Credentials.IsProfile() {
 		_, err = (&core.ContainerAuthenticator{
-			URL: i.url, Client: client, CRTokenFilename: i.opts.TokenFile,
-			IAMProfileID: i.credentials.profileID, IAMProfileName: i.credentials.profileName,
+			URL: i.config.Endpoints.IAM, Client: client, CRTokenFilename: i.config.TokenFile,
+			IAMProfileID: i.config.Credentials.ProfileID, IAMProfileName: i.config.Credentials.ProfileName,
 		}).RequestToken()
 	} else {
-		_, err = (&core.IamAuthenticator{URL: i.url, Client: client, ApiKey: i.credentials.key()}).RequestToken()
+		_, err = (&core.IamAuthenticator{URL: i.config.Endpoints.IAM, Client: client, ApiKey: i.config.Credentials.Key()}).RequestToken()
 	}
 	return err
 }
