@@ -80,10 +80,12 @@ func (a *apiServer) commit(was, is client.Object) {
 	a.changed(change{was, is})
 }
 
-// put creates or overwrites an object.
+// put creates or overwrites an object. Unlike the real server, it lets one be born old.
 func (a *apiServer) put(object client.Object) {
 	object.SetUID(types.UID("uid-" + strconv.Itoa(a.version)))
-	object.SetCreationTimestamp(metav1.NewTime(time.Now().Truncate(time.Second)))
+	if object.GetCreationTimestamp().Time.IsZero() {
+		object.SetCreationTimestamp(metav1.NewTime(time.Now().Truncate(time.Second)))
+	}
 	a.commit(a.objects[keyOf(object)], object)
 }
 

@@ -97,6 +97,7 @@ func (p *process) spring(what string) trap {
 	}
 	isWrite := !strings.HasPrefix(what, "GET ") && !strings.HasSuffix(what, "/token")
 	if isWrite {
+		w.onStage()
 		w.note("write: %s", what)
 		what = cloudID.ReplaceAllString(what, "id")
 		w.writes, w.activeAt = append(w.writes, what), time.Now()

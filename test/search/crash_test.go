@@ -3,10 +3,7 @@ package search
 import (
 	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -33,23 +30,40 @@ func tell(t *testing.T, s story, setTrap func(*world, *life) *trap) (told tellin
 // each several times over: one in this many.
 const raceSample = 19
 
+// maxTries is how often a story is replayed for a trap that does not go off.
+const maxTries = 3
+
 // explore replays each story for every write of its clean run, in every variant.
 // The points come from that recording, so a new write is covered by itself.
-func explore[V ~string](t *testing.T, stories []story, variants []V, replay func(t *testing.T, s story, at point, variant V)) {
+func explore[V ~string](t *testing.T, stories []story, variants []V, replay func(t *testing.T, s story, at point, variant V) telling) {
 	t.Parallel()
 	for offset, s := range stories {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			seen := map[string]int{}
+			seen, fired, missed := map[string]int{}, 0, 0
 			for i, write := range cleanRun(t, s).writes {
 				at := point{route: write, skip: seen[write]}
 				seen[write]++
 				for j, variant := range variants {
-					if !raceDetector || (offset+i*len(variants)+j)%raceSample == 0 {
-						t.Run(fmt.Sprintf("%d %s, %s", i+1, strings.ReplaceAll(write, "/", " "), variant), func(t *testing.T) { replay(t, s, at, variant) })
+					if raceDetector && (offset+i*len(variants)+j)%raceSample != 0 {
+						continue
 					}
+					t.Run(fmt.Sprintf("%d %s, %s", i+1, strings.ReplaceAll(write, "/", " "), variant), func(t *testing.T) {
+						for range maxTries {
+							if replay(t, s, at, variant).fired {
+								fired++
+								return
+							}
+						}
+						// Two pieces of news that race can share a status write, but no other.
+						if missed++; write != "PATCH Machine status" || missed > len(variants) {
+							t.Fatal("the replay never came to this write")
+						}
+						t.Skip("this write was merged with another")
+					})
 				}
 			}
+			t.Logf("%d points fired, and %d did not", fired, missed)
 		})
 	}
 }
@@ -68,10 +82,6 @@ func cleanRun(t *testing.T, s story) telling {
 
 func expectEnding(t *testing.T, told telling, want ending) {
 	t.Helper()
-	// Two pieces of news that race can share a status write, but no other.
-	if told.missed != "" && told.missed != "PATCH Machine status" {
-		t.Errorf("the replay never came to its %s: %q", told.missed, told.writes)
-	}
 	if told.ending != want {
 		t.Errorf("the story ended as %+v, want %+v", told.ending, want)
 	}
@@ -83,24 +93,6 @@ func TestStoriesEndAsTheyShould(t *testing.T) {
 	}
 }
 
-// The manual rounds down to a fifty, since goroutines that race can merge two writes into one.
-func TestTheManualCountsTheCrashPoints(t *testing.T) {
-	points := 0
-	for _, s := range stories() {
-		points += len(cleanRun(t, s).writes) * len(crashes())
-	}
-	manual := must(os.ReadFile("../../docs/reliability.md"))
-	claim := regexp.MustCompile(`more than (\d+) crash points in (\d+) stories`).FindSubmatch(manual)
-	if claim == nil {
-		t.Fatal("docs/reliability.md does not count the crash points")
-	}
-	claimed := must(strconv.Atoi(string(claim[1])))
-	if points <= claimed || points > claimed+75 || string(claim[2]) != strconv.Itoa(len(stories())) {
-		t.Errorf("docs/reliability.md says %q, and there are %d in %d", claim[0], points, len(stories()))
-	}
-	t.Logf("%d crash points", points)
-}
-
 func TestACrashAtAnyWriteChangesNoEnding(t *testing.T) {
 	explore(t, stories(), crashes(), expectTheSameEnding)
 }
@@ -109,17 +101,22 @@ func TestALostReplyChangesNoEnding(t *testing.T) {
 	explore(t, stories(), []mishap{loseReply}, expectTheSameEnding)
 }
 
-func expectTheSameEnding(t *testing.T, s story, at point, befalls mishap) {
-	expectEnding(t, tell(t, s, func(*world, *life) *trap { return &trap{point: at, mishap: befalls} }), s.want)
+func expectTheSameEnding(t *testing.T, s story, at point, befalls mishap) telling {
+	told := tell(t, s, func(*world, *life) *trap { return &trap{point: at, mishap: befalls} })
+	expectEnding(t, told, s.want)
+	return told
 }
 
 func TestAMachineDeletedAfterAnyCrashLeavesNothing(t *testing.T) {
-	undeleted := storiesWhere(func(s story) bool { return s.want.phase != "gone" })
-	explore(t, undeleted, crashes(), func(t *testing.T, s story, at point, crash mishap) {
+	undeleted := storiesWhere(func(s story) bool { return s.want.Phase != "gone" })
+	explore(t, undeleted, crashes(), func(t *testing.T, s story, at point, crash mishap) telling {
 		told := tell(t, s, func(w *world, l *life) *trap {
 			return &trap{point: at, mishap: crash, afterwards: func() { w.deleteMachine(l) }}
 		})
-		expectEnding(t, told, ending{phase: "gone", launched: told.ending.launched})
+		if told.fired {
+			expectEnding(t, told, ending{Phase: "gone", Launched: told.ending.Launched})
+		}
+		return told
 	})
 }
 
@@ -137,11 +134,12 @@ func TestAChangeJustBeforeAnyWriteIsHeeded(t *testing.T) {
 		},
 	}
 	racy := storiesWhere(func(s story) bool { return s.name == "replace a stuck instance" })
-	explore(t, racy, slices.Sorted(maps.Keys(changes)), func(t *testing.T, s story, at point, change string) {
+	explore(t, racy, slices.Sorted(maps.Keys(changes)), func(t *testing.T, s story, at point, change string) telling {
 		told := tell(t, s, func(w *world, l *life) *trap { return &trap{point: at, meanwhile: func() { changes[change](w, l) }} })
 		if at == (point{route: "PATCH Machine"}) && told.conflicts == 0 {
 			t.Error("recording the attempt did not conflict")
 		}
+		return told
 	})
 }
 

@@ -61,7 +61,7 @@ type trait func(*world, *life, *machinev1.Machine, *providerSpec)
 
 // addMachine creates a Machine, with tags.
 func (w *world) addMachine(traits ...trait) *life {
-	l := w.newLife()
+	l := w.newLife(w.newName())
 	machine := &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: l.name,
 		Labels: map[string]string{machinev1.MachineClusterIDLabel: clusterID, roleLabel: "worker"},
@@ -87,22 +87,26 @@ func (w *world) addMachine(traits ...trait) *life {
 	return l
 }
 
-func (w *world) newLife() *life {
-	l := &life{name: fmt.Sprintf("%s-m%02d", clusterID, len(w.lives))}
+func (w *world) newName() string { return fmt.Sprintf("%s-m%02d", clusterID, len(w.lives)) }
+
+func (w *world) newLife(name string) *life {
+	l := &life{name: name}
 	w.lives[l.name] = l
 	return l
 }
 
 // copyMachine does what `oc get -o yaml`, a new name and `oc create` do.
-func (w *world) copyMachine(original *life) {
-	l, machine := w.newLife(), original.latest().DeepCopy()
+func (w *world) copyMachine(original *life) *life {
+	l, machine := w.newLife(w.newName()), original.latest().DeepCopy()
 	machine.Name, machine.DeletionTimestamp, machine.Status = l.name, nil, machinev1.MachineStatus{}
+	machine.CreationTimestamp = metav1.Time{}
 	l.doom, l.specEdited = original.doom, original.specEdited
 	if machine.Spec.ProviderID != nil {
 		l.doom = "it is a copy"
 	}
 	w.note("Machine %s is copied to %s", original.name, l.name)
 	w.api.put(machine)
+	return l
 }
 
 func (w *world) deleteMachine(l *life) {

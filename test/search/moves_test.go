@@ -227,7 +227,7 @@ func (w *world) useConsole(l *life, action string) {
 		return
 	}
 	// Freeing the name under a repeated create call lets it make a second instance.
-	if l.launches > w.endingOf(l).launched && time.Since(l.launchedAt) < 2*time.Minute {
+	if l.launches > w.endingOf(l).Launched && time.Since(l.launchedAt) < 2*time.Minute {
 		return
 	}
 	server := servers[0]

@@ -138,7 +138,10 @@ func (w *world) registerNode(server simulator.Server) {
 	w.api.put(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: h.owner.name, Annotations: map[string]string{"server": server.ID}},
 		Spec:       corev1.NodeSpec{ProviderID: providerIDFor(server)},
-		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Address}}},
+		Status: corev1.NodeStatus{
+			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.Address}},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
 	})
 }
 

@@ -2,9 +2,11 @@ package search
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"reflect"
 	"slices"
 	"time"
@@ -131,16 +133,33 @@ func (p *process) GetControllerOptions() config.Controller {
 	return config.Controller{SkipNameValidation: new(true), RecoverPanic: new(false), Logger: p.GetLogger()}
 }
 
-// GetConfig serves the drain controller, which finds no Node and so no pods.
+// GetConfig serves the drain controller.
 func (p *process) GetConfig() *rest.Config {
-	return &rest.Config{Host: "http://cluster.invalid", Transport: nothingThere{}}
+	return &rest.Config{Host: "http://cluster.invalid", Transport: drainTransport{p}}
 }
 
-type nothingThere struct{}
+// drainTransport is the API server as a drain sees it: Nodes that can be cordoned, and no pods.
+type drainTransport struct{ *process }
 
-func (nothingThere) RoundTrip(request *http.Request) (*http.Response, error) {
-	reply := httptest.NewRecorder()
-	http.NotFound(reply, request)
+func (t drainTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	w, reply := t.world, httptest.NewRecorder()
+	defer w.lock()()
+	reply.Header().Set("Content-Type", "application/json")
+	switch node := w.node(path.Base(request.URL.Path)).DeepCopy(); {
+	case t.ctx.Err() != nil:
+		return nil, errConnectionLost
+	case request.URL.Path == "/api/v1/pods":
+		must(reply.WriteString("{}"))
+	case node == nil:
+		http.NotFound(reply, request)
+	default:
+		if request.Method == http.MethodPatch {
+			w.note("Node %s is drained", node.Name)
+			node.Spec.Unschedulable = true
+			w.api.commit(w.node(node.Name), node)
+		}
+		must(reply.Write(must(json.Marshal(node))))
+	}
 	return reply.Result(), nil
 }
 

@@ -35,7 +35,6 @@ func runSequence(t *rapid.T) (broken, journal string) {
 	settings := drawSettings(t)
 	w := newWorld(settings)
 	defer w.close()
-	w.cloud.NoCapacity("", scarceProfile)
 	w.do(func() {
 		w.stockRBAC = rapid.Bool().Draw(t, "stock RBAC")
 		w.linkLag = pick(t, "link lag", time.Second, 8*time.Second, 20*time.Second)
@@ -55,12 +54,7 @@ func runSequence(t *rapid.T) (broken, journal string) {
 
 	w.do(w.repair)
 	w.settle()
-	w.do(func() {
-		for _, l := range w.everyLife() {
-			w.deleteMachine(l)
-		}
-	})
-	w.settle()
+	w.deleteEverything()
 	return w.verdict()
 }
 

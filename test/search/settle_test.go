@@ -51,6 +51,7 @@ func (w *world) settle() {
 	var activeAt time.Time
 	w.do(func() {
 		w.note("all has settled")
+		w.onStage()
 		activeAt = w.activeAt
 		for _, machine := range all[*machinev1.Machine](w.api.objects) {
 			w.process.resync(machine)
@@ -68,6 +69,16 @@ func (w *world) settle() {
 			w.breach("settling", "%s", what)
 		}
 	})
+}
+
+// deleteEverything wants all Machines to go without a trace. It is called without the mutex.
+func (w *world) deleteEverything() {
+	w.do(func() {
+		for _, l := range w.everyLife() {
+			w.deleteMachine(l)
+		}
+	})
+	w.settle()
 }
 
 // unsettled returns something that has yet to come to its end, or "".

@@ -26,21 +26,21 @@ type cue func(*world, *life) bool
 
 // ending is what a story comes to, wherever the controller was interrupted.
 type ending struct {
-	// phase is "gone" for a Machine that is.
-	phase string
-	// launched counts the servers that were ever created.
-	launched    int
-	replacement string
+	// Phase is "gone" for a Machine that is.
+	Phase string `json:"phase"`
+	// Launched counts the servers that were ever created.
+	Launched    int    `json:"launched"`
+	Replacement string `json:"replacement,omitempty"`
 }
 
 func (w *world) endingOf(l *life) ending {
-	end := ending{phase: "gone"}
+	end := ending{Phase: "gone"}
 	if machine := w.api.machine(l.name); machine != nil {
-		end.phase, end.replacement = phaseOf(machine), statusOf(machine).Condition(v1.MachineReplacement).Reason
+		end.Phase, end.Replacement = phaseOf(machine), statusOf(machine).Condition(v1.MachineReplacement).Reason
 	}
 	for _, h := range w.servers {
 		if h.owner == l && !h.adopted {
-			end.launched++
+			end.Launched++
 		}
 	}
 	return end
@@ -64,7 +64,7 @@ func stories() []story {
 		{name: "retire a failed instance and fall back", traits: []trait{withProfiles(scarceProfile, fallbackProfile)}, prologue: hasServer(simulator.Pending), want: ending{running, 2, ""}},
 		{name: "delete under a repeated create", traits: []trait{slowCreates}, prologue: hasServer(simulator.Running), turn: deletion, want: ending{"gone", 2, ""}},
 		{name: "leave a namesake alone", traits: []trait{namesakeElsewhere}, want: ending{failed, 0, ""}},
-		{name: "fail a copy", prologue: atRest, turn: (*world).copyMachine, want: ending{running, 1, ""}},
+		{name: "fail a copy", prologue: atRest, turn: func(w *world, l *life) { w.copyMachine(l) }, want: ending{running, 1, ""}},
 		{name: "a master joins three pools", traits: master, prologue: hasServer(simulator.Pending), want: ending{running, 1, ""}},
 		{name: "a master leaves three pools", traits: master, prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
 		{name: "replace a stuck instance in a pool", traits: []trait{inPools(1), fated(stuck)}, prologue: withdrawn, want: ending{running, 2, completed}},
@@ -92,7 +92,7 @@ func withdrawn(_ *world, l *life) bool { return statusOf(l.latest()).Retirement 
 
 func poweringOff(_ *world, l *life) bool { return statusOf(l.latest()).Teardown != nil }
 
-func launchedTwice(w *world, l *life) bool { return w.endingOf(l).launched == 2 }
+func launchedTwice(w *world, l *life) bool { return w.endingOf(l).Launched == 2 }
 
 func hasServer(status simulator.Status) cue {
 	return func(w *world, l *life) bool {
@@ -113,8 +113,8 @@ type telling struct {
 	writes    []string
 	conflicts int
 	ending    ending
-	// missed is the route of a trap that was never set off.
-	missed          string
+	// fired is false if the trap was never set off.
+	fired           bool
 	broken, journal string
 }
 
@@ -123,7 +123,6 @@ type telling struct {
 func (s story) play(setTrap func(*world, *life) *trap) (told telling) {
 	w := newWorld(usualSettings())
 	defer w.close()
-	w.cloud.NoCapacity("", scarceProfile)
 	var l *life
 	begin := func() {
 		w.note("the prologue ends")
@@ -151,11 +150,7 @@ func (s story) play(setTrap func(*world, *life) *trap) (told telling) {
 	}
 	w.settle()
 	w.do(func() {
-		told = telling{writes: w.writes, conflicts: w.conflicts, ending: w.endingOf(l)}
-		if w.trap != nil {
-			told.missed = w.trap.route
-		}
-
+		told = telling{writes: w.writes, conflicts: w.conflicts, ending: w.endingOf(l), fired: w.trap == nil}
 	})
 	told.broken, told.journal = w.verdict()
 	return told

@@ -60,7 +60,10 @@ type world struct {
 	// disturbedAt is when the controller or its access to the cluster last suffered.
 	disturbedAt time.Time
 	// wrongAccount is set once the credentials have been another account's.
-	wrongAccount bool
+	wrongAccount   bool
+	createsRefused bool
+	// onStage is called before each write, and when all has settled.
+	onStage func()
 
 	lives   map[string]*life
 	servers map[string]*host
@@ -91,6 +94,7 @@ func newWorld(settings simulator.Settings) *world {
 		policy:   lifecycle.Policy{JoinDeadline: joinDeadline, BareMetalJoinDeadline: metalJoinDeadline},
 		watchLag: promptWatch,
 		linkLag:  time.Second,
+		onStage:  func() {},
 		lives:    map[string]*life{},
 		servers:  map[string]*host{},
 		passes:   map[types.UID]*pass{},
@@ -102,6 +106,7 @@ func newWorld(settings simulator.Settings) *world {
 	// The installer's master has no Machine here, so it and its members are another's.
 	w.infra = w.cloud.AddClusterWith(simulator.ClusterOptions{ID: clusterID, Masters: 1})
 	w.servers[w.infra.Masters[0].ID] = &host{}
+	w.cloud.NoCapacity("", scarceProfile)
 
 	platform := &configv1.IBMCloudPlatformStatus{}
 	for _, service := range []configv1.IBMCloudServiceName{"IAM", "VPC", "ResourceManager", "GlobalTagging"} {
@@ -109,7 +114,7 @@ func newWorld(settings simulator.Settings) *world {
 	}
 	w.api.put(&configv1.Infrastructure{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
-		Status:     configv1.InfrastructureStatus{PlatformStatus: &configv1.PlatformStatus{IBMCloud: platform}},
+		Status:     configv1.InfrastructureStatus{InfrastructureName: clusterID, PlatformStatus: &configv1.PlatformStatus{IBMCloud: platform}},
 	})
 	w.useKey(w.infra.APIKey)
 	for _, role := range []string{"worker", "master"} {
