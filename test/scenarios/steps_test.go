@@ -73,6 +73,20 @@ func (s trial) reconcile(controller *cluster.Controller, machines ...*machinev1.
 	}
 }
 
+// staysSo shows that something does not happen: the checks pass before and after
+// a whole reconcile, so a controller that has stalled cannot pass them.
+func (s trial) staysSo(machine *machinev1.Machine, checks ...cluster.MachineCheck) *machinev1.Machine {
+	s.t.Helper()
+	s.AwaitMachine(machine.Name, checks...)
+	controllers := s.Controllers()
+	s.reconcile(controllers[len(controllers)-1], machine)
+	machine = s.Machine(machine.Name)
+	for _, check := range checks {
+		s.Must(check(machine))
+	}
+	return machine
+}
+
 func (s trial) eventually(actual any) AsyncAssertion {
 	return NewWithT(s.t).Eventually(actual, cluster.Patience, 100*time.Millisecond)
 }
