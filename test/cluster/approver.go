@@ -48,6 +48,12 @@ func (w *World) RequestCertificate(ctx context.Context, nodeName string) (*certi
 	return csr, w.cluster.bootstrapper.Create(ctx, csr)
 }
 
+// CleanCSRs deletes the world's CSRs, as Kubernetes does after an hour or a day.
+// A kubelet that was waiting for one files no other.
+func (w *World) CleanCSRs(ctx context.Context) error {
+	return w.Client.DeleteAllOf(ctx, &certificatesv1.CertificateSigningRequest{}, client.MatchingLabels(w.ownLabels()))
+}
+
 // review approves a CSR if OpenShift's machine approver would, and reports whether it did.
 func (w *World) review(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, nodeName string) (bool, error) {
 	var machines machinev1.MachineList

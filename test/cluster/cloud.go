@@ -20,9 +20,13 @@ const Region = "us-south"
 func (w *World) seedCloud(options WorldOptions, number int32) {
 	// Unequal seeds keep ids and tokens apart.
 	w.Cloud = simulator.New(simulator.Options{Region: Region, Seed: uint64(number), Settings: options.Cloud})
+	if options.SameCloudAs != nil {
+		w.Cloud = options.SameCloudAs.Cloud
+	}
 	w.Installed = w.Cloud.AddClusterWith(simulator.ClusterOptions{ID: w.ClusterID, NetworkResourceGroup: options.NetworkResourceGroup})
 	w.APIKey = w.Cloud.AddAPIKey("", w.Name("api-key"))
 	w.Installed.APIKey = w.APIKey
+	w.cluster.vpcOwners.Store(w.Installed.VPC.ID, w.ClusterID)
 
 	for _, subnets := range []map[string]simulator.Subnet{w.Installed.ComputeSubnets, w.Installed.ControlPlaneSubnets} {
 		for _, zone := range w.Installed.Zones {

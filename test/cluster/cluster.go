@@ -23,6 +23,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -58,10 +59,12 @@ type Cluster struct {
 	sources      sources
 	reaper       *reaper
 	front        *front
+	adminToken   string        // unlike a certificate, it passes through a proxy
 	bootstrapper client.Client // who a kubelet is before it has a certificate
 	worlds       atomic.Int32  // made so far
 	subnets      atomic.Int32  // given out so far
 	binaries     sync.Map      // command name to func() (string, error)
+	vpcOwners    sync.Map      // VPC id to cluster id
 	cleanup      cleanup
 }
 
@@ -126,7 +129,13 @@ func (c *Cluster) startControlPlane(context.Context) error {
 	if apiServer.Path, err = c.reaper.wrap(filepath.Join(c.sources.assets, "kube-apiserver")); err != nil {
 		return err
 	}
+	c.adminToken = rand.Text()
+	tokens := filepath.Join(c.Dir, "tokens.csv")
+	if err := os.WriteFile(tokens, []byte(c.adminToken+",admin,admin,system:masters\n"), 0o600); err != nil {
+		return err
+	}
 	apiServer.Configure().
+		Set("token-auth-file", tokens).
 		// Nothing here would lift the not-ready taint from a new Node.
 		Append("disable-admission-plugins", "TaintNodesByCondition").
 		// Many controllers share this server, and none may queue behind another.

@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -197,6 +199,41 @@ func TestWorldsShareNeitherCloudNorAddresses(t *testing.T) {
 			t.Errorf("%s sees %v", s.ClusterID, reply.Instances)
 		}
 	}
+}
+
+func TestTwoWorldsCanBeTwoClustersInOneCloud(t *testing.T) {
+	t.Parallel()
+	a := shared.Scenario(t, WorldOptions{})
+	b := shared.Scenario(t, WorldOptions{SameCloudAs: a.World})
+	for _, s := range []*Scenario{a, b} {
+		admin, err := client.NewWithWatch(s.Config, client.Options{Scheme: s.Client.Scheme()})
+		s.Must(err)
+		var read configv1.Infrastructure
+		s.Must(admin.Get(t.Context(), client.ObjectKey{Name: "cluster"}, &read))
+		watch, err := admin.Watch(t.Context(), &configv1.InfrastructureList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+		s.Must(err)
+		watched := (<-watch.ResultChan()).Object.(*configv1.Infrastructure)
+		watch.Stop()
+		if read.Status.InfrastructureName != s.ClusterID || watched.Status.InfrastructureName != s.ClusterID {
+			t.Errorf("%s reads %q and watches %q", s.ClusterID, read.Status.InfrastructureName, watched.Status.InfrastructureName)
+		}
+	}
+
+	machine, server := boot(b, "bx2-4x16")
+	publish(b, machine, corev1.NodeInternalDNS, server)
+	b.AwaitMachine(machine.Name, linked)
+	if _, ok := a.Cloud.Server(server.ID); !ok || nodeOf(b, machine).Spec.ProviderID != b.ProviderID(server) {
+		t.Errorf("the server is in the first world's cloud: %t; its Node has %q", ok, nodeOf(b, machine).Spec.ProviderID)
+	}
+}
+
+func TestAnEvictedPodEnds(t *testing.T) {
+	t.Parallel()
+	s := shared.Scenario(t, WorldOptions{})
+	pod, err := s.RunPod(t.Context(), "web", s.Name("a"))
+	s.Must(err)
+	s.Must(s.Client.SubResource("eviction").Create(t.Context(), pod, &policyv1.Eviction{}))
+	s.AwaitGone(pod)
 }
 
 func asController(s *Scenario, proxy *Proxy) client.WithWatch {

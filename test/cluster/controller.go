@@ -14,7 +14,6 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -70,11 +69,7 @@ func (w *World) StartController(options ControllerOptions) (*Controller, error) 
 		return nil, err
 	}
 
-	server, ca := w.cluster.Config.Host, w.cluster.Config.CAData
-	if options.Proxy != nil {
-		server, ca = options.Proxy.server.URL, options.Proxy.ca()
-	}
-	kubeconfig, err := w.writeKubeconfig(server, ca, &clientcmdapi.AuthInfo{Token: w.token})
+	kubeconfig, err := w.writeKubeconfig(options.Proxy, w.token)
 	if err != nil {
 		return nil, err
 	}
@@ -165,6 +160,12 @@ func (c *Controller) Restart(ctx context.Context) error {
 		}
 	}
 	return c.Start()
+}
+
+// RestartAs is Restart with another binary, as in an upgrade or a rollback.
+func (c *Controller) RestartAs(ctx context.Context, path string) error {
+	c.path = path
+	return c.Restart(ctx)
 }
 
 // Running reports whether the process is alive.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 
@@ -56,7 +57,9 @@ func (f *front) add(clusterID string, cloud *simulator.Cloud) (remove func() err
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(f.byClusterID, clusterID)
-		maps.DeleteFunc(f.byToken, func(_ string, c *simulator.Cloud) bool { return c == cloud })
+		if !slices.Contains(slices.Collect(maps.Values(f.byClusterID)), cloud) {
+			maps.DeleteFunc(f.byToken, func(_ string, c *simulator.Cloud) bool { return c == cloud })
+		}
 		return nil
 	}
 }

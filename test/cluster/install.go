@@ -16,8 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -26,8 +24,8 @@ import (
 const (
 	// Namespace is where OpenShift keeps its Machines.
 	Namespace = "openshift-machine-api"
-	// InfrastructureName is the cluster id in the Infrastructure object. Only a
-	// primary world shares it.
+	// InfrastructureName is the cluster id in the stored Infrastructure object,
+	// and that of a primary world. Every other world is shown its own instead.
 	InfrastructureName = "demo-7xq2m"
 
 	// controllersName names the operator's service account for a provider, and its roles.
@@ -142,25 +140,7 @@ func (w *World) install(ctx context.Context, csrRole bool) error {
 		return err
 	}
 	w.token = request.Status.Token
-
-	admin := w.cluster.Config
-	w.Kubeconfig, err = w.writeKubeconfig(admin.Host, admin.CAData,
-		&clientcmdapi.AuthInfo{ClientCertificateData: admin.CertData, ClientKeyData: admin.KeyData})
-	return err
-}
-
-func (w *World) writeKubeconfig(server string, ca []byte, user *clientcmdapi.AuthInfo) (string, error) {
-	path, err := w.newFile("kubeconfig-*")
-	if err != nil {
-		return "", err
-	}
-	name := w.ClusterID
-	return path, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: w.Namespace}},
-		CurrentContext: name,
-	}, path)
+	return nil
 }
 
 func (w *World) newFile(pattern string) (string, error) {

@@ -77,7 +77,7 @@ func (w *World) runKubelets(ctx context.Context) error {
 		round.SetLimit(8)
 		existing := make(map[string]*kubelet, len(kubelets))
 		for _, server := range w.Cloud.Servers() {
-			if server.UserData == "" {
+			if server.UserData == "" || w.isNeighbours(server) {
 				continue
 			}
 			k := kubelets[server.ID]
@@ -129,4 +129,11 @@ func (w *World) take(ctx context.Context, k *kubelet, server simulator.Server) (
 	default:
 		return w.initialiseFromLabels(ctx, k.hostname, server.AccountID)
 	}
+}
+
+// isNeighbours reports whether a server is in the VPC of another world, which
+// shares this one's cloud.
+func (w *World) isNeighbours(server simulator.Server) bool {
+	owner, ok := w.cluster.vpcOwners.Load(server.VPCID)
+	return ok && owner != w.ClusterID
 }

@@ -51,6 +51,7 @@ func (c *Cluster) startOperator(ctx context.Context) error {
 		nodelink.Add(mgr, manager.Options{}),
 		machinehealthcheck.Add(mgr, manager.Options{}),
 		mgr.GetFieldIndexer().IndexField(ctx, &machinev1.Machine{}, byNodeName, nodeNames),
+		builder.ControllerManagedBy(mgr).Named("pod-ender").For(&corev1.Pod{}).Complete(reconcile.AsReconciler(mgr.GetClient(), podEnder{c.Client})),
 		builder.ControllerManagedBy(mgr).Named("garbage-collector").
 			For(&machinev1.MachineSet{}).Owns(&machinev1.Machine{}).Complete(collector{mgr.GetClient(), c.Client}),
 	)

@@ -20,8 +20,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Proxy stands between controllers and the API server, to count their writes
-// and to make their caches stale. It adds no rights of its own.
+// Proxy stands between a world's clients and the API server. It shows them the
+// world's own Infrastructure, counts their writes and can make their caches
+// stale. It adds no rights of its own.
 type Proxy struct {
 	server     *httptest.Server
 	watchDelay atomic.Int64
@@ -60,6 +61,7 @@ func (w *World) NewProxy() (*Proxy, error) {
 		},
 		Transport: transport,
 		ModifyResponse: func(response *http.Response) error {
+			w.showIdentity(response)
 			p.backdateMachines(response)
 			return p.delayWatch(response)
 		},

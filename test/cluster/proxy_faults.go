@@ -13,11 +13,19 @@ import (
 )
 
 // RefuseLists answers 500 to every list of a resource, such as "nodes".
-func (p *Proxy) RefuseLists(resource string) (allow func()) {
+func (p *Proxy) RefuseLists(resource string) (allow func()) { return p.refuse(resource) }
+
+// RefuseReads answers 500 to every get, list and new watch of a resource, such
+// as "infrastructures".
+func (p *Proxy) RefuseReads(resource string) (allow func()) { return p.refuse(resource, resource+"/*") }
+
+func (p *Proxy) refuse(endings ...string) (allow func()) {
 	set := func(refused bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.refused[resource] = refused
+		for _, ending := range endings {
+			p.refused[ending] = refused
+		}
 	}
 	set(true)
 	return func() { set(false) }
@@ -26,7 +34,8 @@ func (p *Proxy) RefuseLists(resource string) (allow func()) {
 func (p *Proxy) refuses(r *http.Request) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return r.Method == http.MethodGet && p.refused[path.Base(r.URL.Path)]
+	last, parent := path.Base(r.URL.Path), path.Base(path.Dir(r.URL.Path))
+	return r.Method == http.MethodGet && (p.refused[last] || p.refused[parent+"/*"])
 }
 
 // Backdate shows a Machine as older than it is, since the API server lets nobody
@@ -45,22 +54,16 @@ func (p *Proxy) backdateMachines(response *http.Response) {
 	if !wanted || !strings.Contains(response.Request.URL.Path+"/", "/machines/") {
 		return
 	}
-	body := response.Body
-	reader, writer := io.Pipe()
-	response.Body, response.ContentLength = reader, -1
-	response.Header.Del("Content-Length")
-	go func() {
-		defer body.Close()
-		var err error
-		for decoder := json.NewDecoder(body); err == nil; {
+	editBody(response, func(from io.Reader, to io.Writer) (err error) {
+		for decoder := json.NewDecoder(from); err == nil; {
 			var document any
 			if err = decoder.Decode(&document); err == nil {
 				p.backdateWithin(document)
-				err = json.NewEncoder(writer).Encode(document)
+				err = json.NewEncoder(to).Encode(document)
 			}
 		}
-		writer.CloseWithError(err)
-	}()
+		return err
+	})
 }
 
 func (p *Proxy) backdateWithin(document any) {

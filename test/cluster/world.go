@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,14 +38,20 @@ type WorldOptions struct {
 	NetworkResourceGroup string
 	// LargeNodes makes Node objects about as large as a working cluster's.
 	LargeNodes bool
+	// SameCloudAs installs the world in another's account, so that each one's key
+	// sees the other's servers. Cloud is then ignored.
+	SameCloudAs *World
 }
 
 // World is one installation: a namespace, a cloud and the kubelets of its servers.
 type World struct {
 	Namespace, ClusterID string
-	// Client is an administrator's, and reads live.
+	// Client is an administrator's, and reads live. It sees the Infrastructure
+	// as it is stored, under InfrastructureName.
 	Client client.WithWatch
-	// Kubeconfig is the path of an administrator's, set to the namespace.
+	// Config is an administrator's, and Kubeconfig the path of the same, set to the
+	// namespace. Like the controllers, they see ClusterID in the Infrastructure.
+	Config     *rest.Config
 	Kubeconfig string
 
 	// Cloud is the world's own, and Installed is what the installer made in it.
@@ -58,6 +64,7 @@ type World struct {
 
 	cluster    *Cluster
 	token      string // the controller's
+	proxy      *Proxy // nil in the primary world, which needs none
 	largeNodes bool
 	cleanup    cleanup
 
@@ -75,11 +82,10 @@ func (c *Cluster) NewWorld(ctx context.Context, options WorldOptions) (*World, e
 		w.Namespace, w.ClusterID = Namespace, InfrastructureName
 	}
 	w.seedCloud(options, number)
-	if err := w.install(ctx, options.CSRRole); err != nil {
+	c.cleanup.add(w.Close)
+	if err := errors.Join(w.install(ctx, options.CSRRole), w.connect()); err != nil {
 		return nil, fmt.Errorf("making world %s: %w", w.ClusterID, err)
 	}
-
-	c.cleanup.add(w.Close)
 	if !options.Primary {
 		w.cleanup.add(w.purge)
 	}
@@ -114,7 +120,7 @@ func (w *World) purge() error {
 		w.Client.DeleteAllOf(ctx, &machinev1.MachineSet{}, here),
 		w.Client.DeleteAllOf(ctx, &machinev1.Machine{}, here),
 		w.Client.DeleteAllOf(ctx, &corev1.Node{}, ours),
-		w.Client.DeleteAllOf(ctx, &certificatesv1.CertificateSigningRequest{}, ours),
+		w.CleanCSRs(ctx),
 	}
 	machines, err := w.Machines(ctx)
 	for _, machine := range machines {

@@ -14,6 +14,9 @@ const (
 	CreatePending = "create_pending"
 	UpdatePending = "update_pending"
 	DeletePending = "delete_pending"
+	// A balancer goes on serving through these two, and refuses changes.
+	MaintenancePending = "maintenance_pending"
+	MigratePending     = "migrate_pending"
 )
 
 // LoadBalancer is an application or a network load balancer.
@@ -34,8 +37,11 @@ type Pool struct {
 	BalancerID, BalancerName string
 	// Port is that of the pool's listener, if it has one.
 	Port int64
-	// Algorithm is round_robin if empty. Only weighted_round_robin takes weights.
+	// Algorithm is round_robin if empty. Only weighted_round_robin heeds weights.
 	Algorithm string
+	// InstanceGroup names a group that manages the pool, so that every change of
+	// members is a 409.
+	InstanceGroup string
 }
 
 // Member is a member of a pool. It has either an Address or a ServerID.
@@ -248,13 +254,20 @@ func (c *Cloud) describeBalancer(b *balancer, seed LoadBalancer) document {
 }
 
 func (c *Cloud) describePool(p *pool) document {
-	return document{
+	d := document{
 		"id": p.ID, "name": p.Name, "href": c.poolHref(p), "created_at": timestamp(p.balancer.entry.created),
 		"algorithm": p.Algorithm, "protocol": "tcp", "proxy_protocol": "disabled", "provisioning_status": Active,
 		"failsafe_policy": document{"action": "fail", "healthy_member_threshold_count": 0},
 		"health_monitor":  document{"type": "tcp", "delay": 60, "timeout": 30, "max_retries": 5},
 		"members":         each(p.members, func(m *Member) reference { return reference{ID: m.ID, Href: c.poolHref(p) + "/members/" + m.ID} }),
 	}
+	if p.InstanceGroup != "" {
+		id := p.ID + "-group"
+		d["instance_group"] = reference{
+			ID: id, Name: p.InstanceGroup, Href: c.href("instance_groups/" + id), CRN: c.crn(c.region, p.balancer.entry.account, "instance_group", id),
+		}
+	}
+	return d
 }
 
 func (c *Cloud) listPools(r *call) reply {
@@ -278,6 +291,9 @@ func (c *Cloud) withPool(serve func(*call, *pool) reply) handler {
 		p := c.pools[r.PathValue("pool")]
 		if p == nil || p.balancer != e.balancer {
 			return refuse(http.StatusNotFound, "pool_not_found", "The pool was not found.").reply()
+		}
+		if p.InstanceGroup != "" && r.Method != http.MethodGet {
+			return refuse(http.StatusConflict, "conflict", "The members of the pool cannot be changed.").reply()
 		}
 		if refused := p.balancer.checkUnlocked(); refused != nil && r.Method != http.MethodGet {
 			return refused.reply()

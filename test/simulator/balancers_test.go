@@ -74,8 +74,8 @@ func TestEachFamilyTakesItsOwnTargets(t *testing.T) {
 	})
 }
 
-func TestOnlyAWeightedPoolTakesAWeight(t *testing.T) {
-	simulate(t, simulator.Settings{}, func(w *world) {
+func TestAStrictCloudTakesAWeightOnlyInAWeightedPool(t *testing.T) {
+	simulate(t, simulator.Settings{RefuseIdleWeights: true}, func(w *world) {
 		for algorithm, want := range map[string]int64{"round_robin": 50, "weighted_round_robin": 7} {
 			pool := w.addPool(false, algorithm)
 			member := w.AddMember(pool.ID, simulator.Member{Address: "10.0.0.9", Port: 80})

@@ -123,21 +123,34 @@ func (l *launch) checkQuotas() *refusal {
 		}
 	}
 	wanted.count(l.server)
-	return cmp.Or(
+	refused := cmp.Or(
+		overQuota("spot vCPU", used.SpotVCPUs, wanted.SpotVCPUs, limits.SpotVCPUs),
+		overQuota("instance storage", used.InstanceStorageGB, wanted.InstanceStorageGB, limits.InstanceStorageGB),
 		overQuota("vCPU", used.VCPUs, wanted.VCPUs, limits.VCPUs),
 		overQuota("memory", used.MemoryGiB, wanted.MemoryGiB, limits.MemoryGiB),
 		overQuota("GPU", used.GPUs, wanted.GPUs, limits.GPUs),
 		overQuota("volume", used.Volumes, int64(len(l.Volumes)), limits.Volumes),
 		overQuota("bare metal server", used.BareMetalServers, wanted.BareMetalServers, limits.BareMetalServers),
 	)
+	if refused != nil {
+		refused.code = cmp.Or(l.cloud.settings.QuotaCode, refused.code)
+	}
+	return refused
 }
 
 func (q *Quotas) count(s *server) {
-	if s.Kind == BareMetal {
+	switch {
+	case s.Kind == BareMetal:
 		q.BareMetalServers++
 		return
+	case s.DedicatedHostID != "":
+		return
+	case s.AvailabilityClass == "spot":
+		q.SpotVCPUs += s.profile.VCPUs.value
+	default:
+		q.VCPUs += s.profile.VCPUs.value
 	}
-	q.VCPUs += s.profile.VCPUs.value
+	q.InstanceStorageGB += s.profile.Disks * s.profile.DiskSizeGB
 	q.MemoryGiB += s.profile.MemoryGiB.value
 	q.GPUs += s.profile.GPUs.value
 }
@@ -147,5 +160,5 @@ func overQuota(what string, used, wanted, limit int64) *refusal {
 		return nil
 	}
 	return refuse(http.StatusBadRequest, "over_quota",
-		"The request would exceed the %s quota. Allocated: %d, Requested: %d, Quota: %d", what, used, wanted, limit)
+		"The request would exceed the %s quota, and put the account over quota. Allocated: %d, Requested: %d, Quota: %d", what, used, wanted, limit)
 }

@@ -76,6 +76,8 @@ type Cloud struct {
 	offerings  []CatalogOffering
 	nameOwners map[serverName]*server
 	pools      map[string]*pool
+	// everServers holds servers by id, deleted ones too.
+	everServers map[string]*server
 
 	fates     []*fate
 	shortages []*shortage
@@ -105,6 +107,7 @@ func New(options Options) *Cloud {
 		entries:     map[string]*entry{},
 		nameOwners:  map[serverName]*server{},
 		pools:       map[string]*pool{},
+		everServers: map[string]*server{},
 		outages:     map[Service]bool{},
 		calls:       Calls{},
 	}
@@ -114,7 +117,7 @@ func New(options Options) *Cloud {
 	c.registerRoutes()
 	c.Configure(func(s *Settings) { *s = options.Settings })
 	c.AddAccount(Account{ID: DefaultAccountID, APIKey: DefaultAPIKey})
-	for _, profile := range builtInProfiles() {
+	for _, profile := range builtInProfiles(c.Zones()) {
 		c.AddProfile(profile)
 	}
 	return c

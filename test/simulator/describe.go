@@ -52,6 +52,11 @@ func (c *Cloud) describeStatus(d document, s *server, st *state) {
 	case st.status == Failed:
 		d["lifecycle_reasons"] = []document{{"code": "internal_error", "message": reasonMessage("internal_error")}}
 	}
+	if st.suspended {
+		const code = "resource_suspended_by_provider"
+		d["lifecycle_state"], d["health_state"] = "suspended", "inapplicable"
+		d["lifecycle_reasons"] = []document{{"code": code, "message": reasonMessage(code)}}
+	}
 	if c.settings.UnknownEnums {
 		d["health_state"] = "under_observation"
 		if st.status == Pending {
@@ -66,6 +71,10 @@ func reasonMessage(code string) string {
 		return "Insufficient capacity within the selected zone."
 	case "cannot_start_placement_group":
 		return "There is no room within the placement group."
+	case "encryption_key_deleted":
+		return "The root key of the boot volume was deleted."
+	case "resource_suspended_by_provider":
+		return "The resource has been suspended. Contact IBM support with the CRN for next steps."
 	case "stopped_by_preemption":
 		return "The instance was preempted."
 	}
@@ -128,7 +137,7 @@ func (c *Cloud) describeInstance(d document, s *server, st *state) {
 		"availability_policy":       document{"host_failure": s.HostFailure, "preemption": s.Preemption},
 		"metadata_service":          document{"enabled": metadata.Enabled, "protocol": metadata.Protocol, "response_hop_limit": metadata.ResponseHopLimit},
 		"vcpu":                      document{"architecture": p.Architecture, "count": p.VCPUs.value, "manufacturer": "intel", "percentage": 100},
-		"confidential_compute_mode": s.ConfidentialComputeMode, "startable": true, "numa_count": 1, "threads_per_core": 2,
+		"confidential_compute_mode": s.ConfidentialComputeMode, "startable": !st.suspended, "numa_count": 1, "threads_per_core": 2,
 		"total_network_bandwidth": 6000, "total_volume_bandwidth": 2000, "volume_bandwidth_qos_mode": "weighted",
 		"cluster_network_attachments": none{}, "software_attachments": none{},
 	})
@@ -136,7 +145,7 @@ func (c *Cloud) describeInstance(d document, s *server, st *state) {
 		d["image"] = c.referTo(images, s.ImageID)
 	}
 	if p.GPUs.value > 0 {
-		d["gpu"] = document{"count": p.GPUs.value, "manufacturer": p.GPUManufacturer, "model": p.GPUModel, "memory": 24}
+		d["gpu"] = document{"count": p.GPUs.value, "manufacturer": p.GPUManufacturer, "model": p.GPUModel, "memory": p.GPUs.value * gpuMemoryGiB}
 	}
 	if s.PlacementTargetID != "" {
 		d["placement_target"] = c.referTo(placementGroups, s.PlacementTargetID)

@@ -33,6 +33,12 @@ type Fault struct {
 	Code       string
 	Message    string
 	RetryAfter time.Duration
+	// Target is the field of the request that the refusal blames.
+	Target string
+	// Envelope is the shape of the refusal's body.
+	Envelope Envelope
+	// Body, if set, is sent as JSON in place of any envelope.
+	Body string
 	// EmptyErrors leaves the errors array of that refusal empty.
 	EmptyErrors bool
 	// Hang keeps silent until the client gives up.
@@ -130,6 +136,9 @@ func (f *Fault) refusal() *refusal {
 		message:     cmp.Or(f.Message, http.StatusText(f.Status)),
 		retryAfter:  f.RetryAfter,
 		emptyErrors: f.EmptyErrors,
+		field:       f.Target,
+		shape:       f.Envelope,
+		body:        f.Body,
 	}
 }
 

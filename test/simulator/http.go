@@ -59,9 +59,9 @@ func (c *Cloud) registerRoutes() {
 
 	const members = "/v1/load_balancers/{id}/pools/{pool}/members"
 	vpcRoutes := map[string]handler{
-		"GET /v1/instance/profiles":                 c.listInstanceProfiles,
+		"GET /v1/instance/profiles":                 c.listProfiles(Virtual),
 		"GET /v1/instance/profiles/{name}":          c.getProfile(Virtual),
-		"GET /v1/bare_metal_server/profiles":        c.listBareMetalProfiles,
+		"GET /v1/bare_metal_server/profiles":        c.listProfiles(BareMetal),
 		"GET /v1/bare_metal_server/profiles/{name}": c.getProfile(BareMetal),
 		"POST /v1/instances":                        c.createInstance,
 		"DELETE /v1/instances/{id}":                 c.withServer(instances, c.deleteServer),
@@ -211,8 +211,9 @@ func (c *Cloud) conclude(r *call, answer func() reply) (result reply, trace stri
 
 func send(w http.ResponseWriter, r *call, result reply, trace string) {
 	w.Header().Set("X-Request-Id", trace)
+	contentType := jsonType
 	if refused := result.refusal; refused != nil {
-		result.body = refused.envelope(r.service, trace)
+		result.body, contentType = refused.envelope(r.service, trace)
 		if refused.retryAfter > 0 {
 			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refused.retryAfter.Seconds()))))
 		}
@@ -221,7 +222,7 @@ func send(w http.ResponseWriter, r *call, result reply, trace string) {
 		w.WriteHeader(result.status)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(result.status)
 	// Padding comes first, so that a client cannot stop early with valid JSON.
 	for left := r.fault.Oversize; left > 0; left -= 64 << 10 {

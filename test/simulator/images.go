@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Image is what a server boots from.
@@ -18,6 +19,11 @@ type Image struct {
 	Architecture string
 	// Zones are where it can be used: all, if empty.
 	Zones []string
+	// AllowedInstances and AllowedBareMetal are the expressions of allowed_use,
+	// such as "gpu.count > 0", and are "true" if empty.
+	AllowedInstances, AllowedBareMetal string
+	// DeprecationAt and ObsolescenceAt, unless zero, are when the status changes.
+	DeprecationAt, ObsolescenceAt time.Time
 }
 
 // CatalogOffering is an image in a catalog. Empty CRNs are invented.
@@ -47,6 +53,29 @@ func (c *Cloud) SetImageStatus(id, status string) {
 	e.image.Status, e.fields["status"] = status, status
 }
 
+// ScheduleImage sets the dates at which an image becomes deprecated and
+// obsolete. A zero one is none.
+func (c *Cloud) ScheduleImage(id string, deprecation, obsolescence time.Time) {
+	defer c.lock()()
+	e := c.seeded(images, id)
+	e.image.DeprecationAt, e.image.ObsolescenceAt = deprecation, obsolescence
+	c.ageImage(e)
+}
+
+func (c *Cloud) ageImage(e *entry) {
+	schedule := func(date *time.Time, status string, from ...string) {
+		if due := *date; !due.IsZero() {
+			c.at(due, func() {
+				if date.Equal(due) && slices.Contains(from, e.image.Status) {
+					e.image.Status, e.fields["status"] = status, status
+				}
+			})
+		}
+	}
+	schedule(&e.image.DeprecationAt, "deprecated", "available")
+	schedule(&e.image.ObsolescenceAt, "obsolete", "available", "deprecated")
+}
+
 // ReimportImage replaces an image with one of the same name and another id.
 func (c *Cloud) ReimportImage(id string) Image {
 	defer c.lock()()
@@ -61,6 +90,7 @@ func (c *Cloud) addImage(image Image) Image {
 	image.Status = cmp.Or(image.Status, "available")
 	image.MinimumSizeGiB = cmp.Or(image.MinimumSizeGiB, 100)
 	image.Architecture = cmp.Or(image.Architecture, "amd64")
+	image.AllowedInstances, image.AllowedBareMetal = cmp.Or(image.AllowedInstances, "true"), cmp.Or(image.AllowedBareMetal, "true")
 	image.Zones = c.zonesOrAll(image.Zones)
 	e := c.add(&entry{kind: images, id: image.ID, name: image.Name, groupID: image.ResourceGroupID, public: image.Public, image: &image})
 	visibility := "private"
@@ -71,12 +101,12 @@ func (c *Cloud) addImage(image Image) Image {
 	e.fields["remote.account.id"] = "null"
 	e.render = func() document {
 		system := "rhel-coreos-stable-" + image.Architecture
-		return document{
+		d := document{
 			"status": image.Status, "status_reasons": none{}, "visibility": visibility,
 			"minimum_provisioned_size": image.MinimumSizeGiB, "zones": each(image.Zones, c.zoneReference),
 			"encryption": "none", "user_data_format": "cloud_init", "file": document{"size": 2},
 			"catalog_offering": document{"managed": false},
-			"allowed_use":      document{"api_version": "2024-11-28", "bare_metal_server": "true", "instance": "true"},
+			"allowed_use":      document{"api_version": "2024-11-28", "bare_metal_server": image.AllowedBareMetal, "instance": image.AllowedInstances},
 			"operating_system": document{
 				"name": system, "href": c.href("operating_systems/" + system), "architecture": image.Architecture,
 				"display_name": "Red Hat Enterprise Linux CoreOS", "family": "Red Hat Enterprise Linux CoreOS",
@@ -84,7 +114,14 @@ func (c *Cloud) addImage(image Image) Image {
 				"allow_user_image_creation": true, "dedicated_host_only": false,
 			},
 		}
+		for field, date := range map[string]time.Time{"deprecation_at": image.DeprecationAt, "obsolescence_at": image.ObsolescenceAt} {
+			if !date.IsZero() {
+				d[field] = timestamp(date)
+			}
+		}
+		return d
 	}
+	c.ageImage(e)
 	image.ID, image.CRN, image.Name, image.ResourceGroupID = e.identify()
 	return image
 }

@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -99,6 +100,8 @@ func (l *launch) addInterface(field string, name *string, port PortRequest, link
 		return badField(field+".subnet", "it is not in VPC %s.", l.VPCID)
 	case subnet.zone != l.Zone:
 		return badField(field+".subnet", "it is in zone %s, not %s.", subnet.zone, l.Zone)
+	case subnet.subnet.available() <= 0 && l.cloud.settings.FullSubnetCode != "":
+		return refuse(http.StatusBadRequest, l.cloud.settings.FullSubnetCode, "An address could not be reserved in the subnet %s.", subnet.id)
 	case len(port.SecurityGroups) > maxSecurityGroups:
 		return badField(field+".security_groups", "at most %d are allowed.", maxSecurityGroups)
 	case name != nil && slices.ContainsFunc(l.Interfaces, func(other Interface) bool { return other.Name == *name }):

@@ -54,7 +54,7 @@ func (c *Cloud) createServer(r *call, kind Kind, request ServerRequest) reply {
 	s := &server{Server: Server{Kind: kind, AccountID: r.caller.account, Request: request, CreatedAt: c.now}}
 	l := &launch{server: s, cloud: c, call: r, request: request}
 	for _, check := range []func() *refusal{
-		l.checkBasics, l.checkProfile, l.checkImage, l.checkKeys, l.checkNetwork, l.checkFeatures,
+		l.checkBasics, l.checkProfile, l.checkImage, l.checkKeys, l.checkNetwork, l.checkFeatures, l.checkAllowedUse,
 		l.checkPlacement, l.checkReservation, l.checkVolumes, l.checkNameIsFree, l.checkPartNames, l.checkQuotas,
 	} {
 		if refused := check(); refused != nil {
@@ -77,7 +77,7 @@ func (c *Cloud) install(s *server) {
 	})
 	s.entry, s.ID, s.CRN, s.AccountID = e, e.id, e.crn, e.account
 	s.states = []*state{{since: s.CreatedAt, name: e.name, status: Pending}}
-	c.nameOwners[serverName{e.account, s.Kind, e.name}] = s
+	c.nameOwners[serverName{e.account, s.Kind, e.name}], c.everServers[e.id] = s, s
 	e.fields["availability.class"], e.fields["reservation_affinity.policy"] = s.AvailabilityClass, s.ReservationPolicy
 	for _, id := range []string{s.PlacementTargetID, s.DedicatedHostID, s.ReservationID} {
 		if other := c.entries[id]; other != nil {

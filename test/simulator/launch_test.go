@@ -71,7 +71,7 @@ func TestEverythingRequestedReachesTheSnapshot(t *testing.T) {
 		key, group := w.AddSSHKey(simulator.SSHKey{}), w.AddPlacementGroup(simulator.PlacementGroup{})
 		offering, guard := w.AddCatalogOffering(simulator.CatalogOffering{NeedsPlan: true}), w.cluster.SecurityGroups["cluster-wide"]
 		w.create("worker", profile("bx3dc-4x20"), placedIn(group.ID), guardedBy(guard.ID), dataVolume(nil),
-			boot("sdp", bootVolume{Capacity: new(int64(500)), Iops: new(int64(6000)), EncryptionKey: &vpcv1.EncryptionKeyIdentity{CRN: new(rootKey)}}),
+			boot("custom", bootVolume{Capacity: new(int64(200)), Iops: new(int64(6000)), EncryptionKey: &vpcv1.EncryptionKeyIdentity{CRN: new(rootKey)}}),
 			func(p *prototype) {
 				p.Image, p.UserData, p.ConfidentialComputeMode, p.EnableSecureBoot = nil, new("ignition"), new("tdx"), new(true)
 				p.CatalogOffering = &vpcv1.InstanceCatalogOfferingPrototype{
@@ -93,7 +93,7 @@ func TestEverythingRequestedReachesTheSnapshot(t *testing.T) {
 				And(HaveField("SecurityGroupIDs", []string{w.cluster.VPC.DefaultSecurityGroupID}), HaveField("Address", "10.240.0.5")),
 			)),
 			HaveField("Volumes", HaveExactElements(
-				And(HaveField("CapacityGiB", int64(500)), HaveField("IOPS", int64(6000)), HaveField("EncryptionKeyCRN", rootKey)),
+				And(HaveField("CapacityGiB", int64(200)), HaveField("IOPS", int64(6000)), HaveField("EncryptionKeyCRN", rootKey)),
 				And(HaveField("Name", "data"), HaveField("Profile", "10iops-tier")),
 			)),
 		)))

@@ -33,8 +33,11 @@ func (c *Cloud) replan(s *server) {
 	}
 	boot := cmp.Or(s.BootTime, s.takes)
 	switch status := s.status(); {
-	case (status == Pending || status == Starting) && s.FailBoot != "":
-		then(boot/4, func() { c.enter(s, Failed, s.FailBoot) })
+	case status == Pending && s.HoldPending:
+	case s.isBooting() && s.FailBoot != "":
+		if s.current().reason != s.FailBoot {
+			then(boot/4, func() { c.enter(s, cmp.Or(s.FailBootAs, Failed), s.FailBoot) })
+		}
 	case status == Pending:
 		then(boot/4, func() { c.enter(s, Starting, "") })
 	case status == Starting && !s.HoldBoot:
@@ -45,6 +48,8 @@ func (c *Cloud) replan(s *server) {
 		then(cmp.Or(s.DeleteTime, s.takes), func() { c.finishDeleting(s) })
 	}
 }
+
+func (s *server) isBooting() bool { return s.status() == Pending || s.status() == Starting }
 
 func (c *Cloud) beginBoot(s *server, status Status) {
 	s.began, s.takes = c.now, c.settings.BootTime
@@ -98,6 +103,10 @@ func (c *Cloud) withServer(kind collection, serve func(*call, *server) reply) ha
 		if refused != nil {
 			return refused.reply()
 		}
+		if e.server.current().suspended {
+			return refuse(cmp.Or(c.settings.SuspendedStatus, http.StatusConflict), "resource_suspended",
+				"The %s is suspended, and cannot be changed.", kind.noun()).reply()
+		}
 		return serve(r, e.server)
 	}
 }
@@ -113,7 +122,7 @@ func (c *Cloud) deleteServer(_ *call, s *server) reply {
 		accepted, deletable = http.StatusAccepted, []Status{Stopped, Failed}
 	}
 	switch repeated := c.settings.RepeatedDeleteStatus; {
-	case slices.Contains(deletable, s.status()):
+	case slices.Contains(deletable, s.status()), s.Kind == Virtual && s.isBooting() && c.settings.DeleteWhileStarting:
 		c.beginDelete(s, "")
 	case s.status() != Deleting || repeated == 0 || repeated == http.StatusConflict:
 		return conflict(s, "delete")
@@ -128,25 +137,25 @@ type actionRequest struct {
 	Force bool    `json:"force"`
 }
 
-func decodeAction(r *call, types ...string) (string, *refusal) {
-	action, refused := decode[actionRequest](r.body)
+func decodeAction(r *call, types ...string) (action string, force bool, _ *refusal) {
+	request, refused := decode[actionRequest](r.body)
 	if refused != nil {
-		return "", refused
+		return "", false, refused
 	}
-	if action.Type == nil {
-		return "", missing("type")
+	if request.Type == nil {
+		return "", false, missing("type")
 	}
-	return *action.Type, checkEnum("type", action.Type, types...)
+	return *request.Type, request.Force, checkEnum("type", request.Type, types...)
 }
 
 func (c *Cloud) actOnInstance(r *call, s *server) reply {
-	action, refused := decodeAction(r, "start", "stop")
+	action, force, refused := decodeAction(r, "start", "stop")
 	switch {
 	case refused != nil:
 		return refused.reply()
 	case action == "start" && s.status() == Stopped:
 		c.beginBoot(s, Starting)
-	case action == "stop" && s.status() == Running:
+	case action == "stop" && (s.status() == Running || force && s.isBooting() && !c.settings.RefuseForcedStop):
 		c.beginStop(s)
 	default:
 		return conflict(s, action)
@@ -158,7 +167,7 @@ func (c *Cloud) actOnInstance(r *call, s *server) reply {
 }
 
 func (c *Cloud) stopBareMetal(r *call, s *server) reply {
-	how, refused := decodeAction(r, "soft", "hard")
+	how, _, refused := decodeAction(r, "soft", "hard")
 	switch {
 	case refused != nil:
 		return refused.reply()

@@ -34,7 +34,7 @@ func listFilters() map[collection][]string {
 		reservations:      {"name", group, zone, "affinity_policy", "profile.resource_type"},
 		sshKeys:           {group},
 		loadBalancers:     nil,
-		volumes:           {"name", zone},
+		volumes:           {"name", zone, "attachment_state", "tag"},
 		virtualInterfaces: {group},
 		bareMetalServers:  anyServer,
 		instances: slices.Concat(anyServer, by("dedicated_host"), by("placement_group"), by("cluster_network"), []string{
@@ -96,11 +96,14 @@ func (c *Cloud) rowFor(e *entry) (match row, listed bool) {
 
 func (item row) passes(filters []filter) bool {
 	for _, f := range filters {
-		value := item.name
-		if f.field != "name" {
-			value = item.fields[f.field]
-		} else if item.shown != nil {
+		value := item.fields[f.field]
+		switch {
+		case f.field == "tag" && slices.Contains(item.tagNames(), f.values[0]):
+			continue
+		case f.field == "name" && item.shown != nil:
 			value = item.shown.name
+		case f.field == "name":
+			value = item.name
 		}
 		if !slices.Contains(f.values, value) {
 			return false

@@ -112,7 +112,7 @@ func (c *Cloud) newMember(r *call, p *pool, request memberRequest, peers []*Memb
 }
 
 func (c *Cloud) editMember(r *call, p *pool, m *Member, request memberRequest, peers []*Member) *refusal {
-	if request.Weight != nil && (p.balancer.network || p.Algorithm != "weighted_round_robin") {
+	if request.Weight != nil && c.settings.RefuseIdleWeights && (p.balancer.network || p.Algorithm != "weighted_round_robin") {
 		return badField("weight", "it needs an application load balancer and the algorithm weighted_round_robin.")
 	}
 	m.Port, m.Weight = ptr.Deref(request.Port, m.Port), ptr.Deref(request.Weight, m.Weight)
@@ -171,13 +171,13 @@ func (c *Cloud) aim(r *call, b *balancer, m *Member, target *memberTarget) *refu
 
 func (c *Cloud) describeMember(p *pool, m *Member) document {
 	d := document{
-		"id": m.ID, "href": c.poolHref(p) + "/members/" + m.ID, "created_at": timestamp(m.CreatedAt), "port": m.Port,
+		"id": m.ID, "href": c.poolHref(p) + "/members/" + m.ID, "created_at": timestamp(m.CreatedAt), "port": m.Port, "weight": m.Weight,
 		"provisioning_status": m.Status, "health": c.memberHealth(p, m),
 	}
 	if m.ServerID != "" {
 		d["target"] = c.referTo(instances, m.ServerID)
 	} else {
-		d["target"], d["weight"] = document{"address": m.Address}, m.Weight
+		d["target"] = document{"address": m.Address}
 	}
 	return d
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 )
 
 // VPC is a virtual private cloud.
@@ -92,6 +93,18 @@ func (c *Cloud) AddSubnet(subnet Subnet) Subnet {
 	return subnet
 }
 
+// FillSubnet takes all but so many of a subnet's free addresses.
+func (c *Cloud) FillSubnet(id string, leave int) (release func()) {
+	defer c.lock()()
+	addresses := c.seeded(subnets, id).subnet
+	taken := max(0, addresses.available()-leave)
+	addresses.withheld += taken
+	return sync.OnceFunc(func() {
+		defer c.lock()()
+		addresses.withheld -= taken
+	})
+}
+
 // AddSecurityGroup adds a security group.
 func (c *Cloud) AddSecurityGroup(group SecurityGroup) SecurityGroup {
 	defer c.lock()()
@@ -139,12 +152,14 @@ const (
 type addressPool struct {
 	prefix netip.Prefix
 	used   map[string]bool
+	// withheld counts addresses that something other than a server has.
+	withheld int
 	// last is the address given out most recently.
 	last netip.Addr
 }
 
 func (p *addressPool) size() int      { return 1 << (32 - p.prefix.Bits()) }
-func (p *addressPool) available() int { return p.size() - reservedInAll - len(p.used) }
+func (p *addressPool) available() int { return p.size() - reservedInAll - len(p.used) - p.withheld }
 
 // take returns a free address, or nothing if the subnet is full.
 func (p *addressPool) take(lowest bool) string {

@@ -63,42 +63,13 @@ type Profile struct {
 	MaxInterfaces int64
 	// Withdrawn profiles are listed, but take no new servers.
 	Withdrawn bool
+	// Previous profiles are of an earlier generation, and still take new servers.
+	Previous bool
+	// Family is "balanced" if empty.
+	Family string
+	// Disks is the number of local disks, and DiskSizeGB the size of each.
+	Disks, DiskSizeGB int64
 }
-
-func builtInProfiles() []Profile {
-	virtual := func(name string, vcpus, memory int64) Profile {
-		return Profile{Name: name, VCPUs: Fixed(vcpus), MemoryGiB: Fixed(memory)}
-	}
-	spot := func(p Profile) Profile {
-		p.AvailabilityClasses = []string{"standard", "spot"}
-		return p
-	}
-	gpu := func(p Profile, count int64, manufacturer, model string) Profile {
-		p.GPUs, p.GPUManufacturer, p.GPUModel = Fixed(count), manufacturer, model
-		return spot(p)
-	}
-	metal := func(name string, vcpus, memory int64) Profile {
-		return Profile{Name: name, Kind: BareMetal, Cores: Fixed(vcpus / 2), MemoryGiB: Fixed(memory)}
-	}
-	confidential := virtual("bx3dc-4x20", 4, 20)
-	confidential.ConfidentialComputeModes = []string{"disabled", "sgx", "tdx"}
-	mainframe := virtual("bz2-4x16", 4, 16)
-	mainframe.Architecture, mainframe.Withdrawn = "s390x", true
-	return []Profile{
-		virtual("bx2-2x8", 2, 8), virtual("bx2-4x16", 4, 16), virtual("bx2-8x32", 8, 32), virtual("bx2-16x64", 16, 64),
-		virtual("bx2d-4x16", 4, 16), virtual("bx2d-16x64", 16, 64), virtual("cx2-8x16", 8, 16), virtual("mx2-8x64", 8, 64),
-		virtual("bx3d-4x20", 4, 20), confidential, mainframe,
-		spot(virtual(defaultProfile, 2, 8)), spot(virtual("bxf-4x16", 4, 16)),
-		gpu(virtual("gx2-8x64x1v100", 8, 64), 1, "nvidia", "Tesla V100"),
-		gpu(virtual("gx3-16x80x1l4", 16, 80), 1, "nvidia", "L4"),
-		gpu(virtual("gx3-48x240x2l40s", 48, 240), 2, "nvidia", "L40S"),
-		gpu(virtual("gx3d-160x1792x8h100", 160, 1792), 8, "nvidia", "H100"),
-		gpu(virtual("gx3d-160x1792x8gaudi3", 160, 1792), 8, "intel", "Gaudi 3"),
-		metal("bx2-metal-96x384", 96, 384), metal("cx2-metal-96x192", 96, 192), metal("mx3d-metal-16x128", 16, 128),
-	}
-}
-
-const defaultProfile = "bxf-2x8"
 
 // AddProfile adds a profile, or replaces the one of that name.
 func (c *Cloud) AddProfile(p Profile) Profile {
@@ -163,16 +134,19 @@ func (c *Cloud) getProfile(kind Kind) handler {
 	}
 }
 
-func (c *Cloud) listInstanceProfiles(r *call) reply {
-	return respond(http.StatusOK, document{"profiles": each(c.profilesOf(Virtual), func(p Profile) document { return c.describeProfile(r, p) })})
-}
-
-func (c *Cloud) listBareMetalProfiles(r *call) reply {
-	profiles := c.profilesOf(BareMetal)
-	position := func(p Profile) int {
-		return slices.IndexFunc(c.profiles, func(other Profile) bool { return other.Name == p.Name })
+func (c *Cloud) listProfiles(kind Kind) handler {
+	return func(r *call) reply {
+		if kind == Virtual && r.query.Get("version") < "2026-04-07" {
+			return respond(http.StatusOK, document{"profiles": each(c.profilesOf(kind), func(p Profile) document { return c.describeProfile(r, p) })})
+		}
+		var positions []int
+		for i := range c.profiles {
+			if c.profiles[i].Kind == kind {
+				positions = append(positions, i)
+			}
+		}
+		return page(c, r, positions, func(i int) int { return i }, func(i int) []byte { return c.encode(c.describeProfile(r, c.profiles[i])) })
 	}
-	return page(c, r, profiles, position, func(p Profile) []byte { return c.encode(c.describeProfile(r, p)) })
 }
 
 func choice[T any](values ...T) document {
@@ -181,12 +155,23 @@ func choice[T any](values ...T) document {
 
 func constant[T any](value T) document { return document{"type": "fixed", "value": value} }
 
+func (p Profile) describeDisks() []document {
+	if p.Disks == 0 {
+		return []document{}
+	}
+	link := "virtio_blk"
+	if p.Kind == BareMetal {
+		link = "sata"
+	}
+	return []document{{"quantity": constant(p.Disks), "size": constant(p.DiskSizeGB), "supported_interface_types": choice(link)}}
+}
+
 func (c *Cloud) describeProfile(r *call, p Profile) document {
 	ref := c.profileReference(p.Name)
 	interfaces := document{"type": "range", "min": 1, "max": p.MaxInterfaces}
 	d := document{
-		"name": p.Name, "href": ref.Href, "resource_type": ref.ResourceType, "family": "balanced",
-		"memory": p.MemoryGiB.describe(), "bandwidth": constant(8000), "disks": none{},
+		"name": p.Name, "href": ref.Href, "resource_type": ref.ResourceType, "family": cmp.Or(p.Family, "balanced"),
+		"memory": p.MemoryGiB.describe(), "bandwidth": constant(8000), "disks": p.describeDisks(),
 		"network_interface_count": interfaces, "network_attachment_count": interfaces,
 		"os_architecture": choice(p.Architecture), "zones": each(p.Zones, c.zoneReference),
 		"reservation_terms": document{"type": "enum", "values": []string{"one_year", "three_year"}},
@@ -207,6 +192,9 @@ func (c *Cloud) describeProfile(r *call, p Profile) document {
 	d["vcpu_architecture"], d["vcpu_manufacturer"] = constant(p.Architecture), constant("intel")
 	d["vcpu_percentage"], d["vcpu_burst_limit"], d["threads_per_core"] = choice(100), constant(100), choice(2, 1)
 	d["status"], d["port_speed"], d["network_bandwidth_mode"] = "current", constant(25000), constant("divided")
+	if p.Previous {
+		d["status"] = "previous"
+	}
 	d["total_volume_bandwidth"], d["volume_bandwidth_qos_modes"] = Range(2000, 500, 7500, 1).describe(), choice("weighted", "pooled")
 	d["cluster_network_attachment_count"], d["supported_cluster_network_profiles"] = choice(0), none{}
 	d["availability_class"], d["secure_boot_modes"] = choice(p.AvailabilityClasses...), choice(p.SecureBootModes...)

@@ -48,6 +48,8 @@ type Server struct {
 	Status        Status
 	// StatusReason is a code such as cannot_start_capacity, or empty.
 	StatusReason string
+	// Suspended servers are stopped, and refuse every change.
+	Suspended bool
 	Quirks
 
 	AccountID, ResourceGroupID, VPCID, Zone string
@@ -92,8 +94,13 @@ type Quirks struct {
 	BootTime, DeleteTime time.Duration
 	// HoldBoot keeps it starting, and HoldDelete deleting, until cleared.
 	HoldBoot, HoldDelete bool
+	// HoldPending keeps it pending until cleared.
+	HoldPending bool
 	// FailBoot is the status reason with which it fails instead of starting.
 	FailBoot string
+	// FailBootAs is the status in which it then stays, and Failed if empty. IBM
+	// does not say which it is, and it could be Stopped, Starting or Pending.
+	FailBootAs Status
 	// FailDeletes is how many deletions are still to end in failed.
 	FailDeletes int
 	// IgnoreSoftStop is a bare metal system that does not shut down when asked.
@@ -107,7 +114,7 @@ type server struct {
 	Server
 	entry   *entry
 	profile Profile
-	// states are kept for lists that lag, oldest first.
+	// states are kept for reads that lag, oldest first.
 	states []*state
 	// began and takes time the boot, stop or deletion that is under way.
 	began time.Time
@@ -125,6 +132,7 @@ type state struct {
 	status    Status
 	reason    string
 	addressed bool
+	suspended bool
 	// reply is the server as JSON, kept because lists ask again and again.
 	reply []byte
 }
@@ -164,7 +172,7 @@ func (st *state) address(nic Interface) string {
 
 func (s *server) snapshot() Server {
 	snapshot, st := s.Server, s.current()
-	snapshot.Name, snapshot.Status, snapshot.StatusReason = st.name, st.status, st.reason
+	snapshot.Name, snapshot.Status, snapshot.StatusReason, snapshot.Suspended = st.name, st.status, st.reason, st.suspended
 	snapshot.Interfaces = each(s.Interfaces, func(nic Interface) Interface {
 		nic.Address = st.address(nic)
 		return nic

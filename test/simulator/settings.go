@@ -34,6 +34,8 @@ type Settings struct {
 	PageSize int
 	// ListLag makes lists of servers show the cloud as it was this long ago.
 	ListLag time.Duration
+	// ReadLag does the same to reading one server by id: a young one is a 404.
+	ReadLag time.Duration
 	// ListNewAfter keeps a server out of lists until it is this old.
 	ListNewAfter time.Duration
 	// ListOldestFirst reverses the order of paged lists.
@@ -49,6 +51,12 @@ type Settings struct {
 	RetryAfter time.Duration
 
 	Quotas Quotas
+	// QuotaCode is the code of a 400 for a server that is over quota: over_quota
+	// by default. The message says "over quota" whatever the code.
+	QuotaCode string
+	// FullSubnetCode, if set, is the code of a 400 for a server whose subnet has
+	// no free address. Otherwise it is accepted, and fails to start.
+	FullSubnetCode string
 
 	// DuplicateNameStatus and DuplicateNameCode refuse a server whose name is
 	// taken: 400 and validation_unique_failed by default.
@@ -57,6 +65,13 @@ type Settings struct {
 	// RepeatedDeleteStatus answers the deletion of a deleting server: 409 by
 	// default, or else 204 or 404.
 	RepeatedDeleteStatus int
+	// DeleteWhileStarting accepts the deletion of a pending or starting instance.
+	// Otherwise that is a 409 until it has been stopped by force.
+	DeleteWhileStarting bool
+	// RefuseForcedStop answers that stop with a 409 too.
+	RefuseForcedStop bool
+	// SuspendedStatus refuses a change to a suspended server: 409 by default.
+	SuspendedStatus int
 	// NotFoundCode is the code of a 404 for a server: not_found by default.
 	NotFoundCode string
 	// NameFreeWhileDeleting frees a name when the deletion is accepted. Otherwise
@@ -67,6 +82,9 @@ type Settings struct {
 	ReuseAddresses bool
 	// DuplicateMemberStatus refuses a repeated pool member: 400 by default.
 	DuplicateMemberStatus int
+	// RefuseIdleWeights refuses a member's weight outside the weighted pools of
+	// application balancers, as the SDK says. IBM's guides send one to any pool.
+	RefuseIdleWeights bool
 	// DeleteRemovesMembers takes a server out of its pools when it goes.
 	DeleteRemovesMembers bool
 	// BareMetalNeedsKey refuses an empty list of keys. An absent one always is.
@@ -81,8 +99,13 @@ type Settings struct {
 }
 
 // Quotas apply to each account, and PoolMembers to each pool. Zero is no limit.
+// An instance on a dedicated host counts only by its volumes.
 type Quotas struct {
 	VCPUs, MemoryGiB, GPUs, Volumes, BareMetalServers, PoolMembers int64
+	// SpotVCPUs are those of spot instances, which do not count as VCPUs.
+	SpotVCPUs int64
+	// InstanceStorageGB is the size of all local disks.
+	InstanceStorageGB int64
 }
 
 // Configure changes the settings. The function must not call the Cloud.

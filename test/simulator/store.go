@@ -84,8 +84,7 @@ func (c *Cloud) add(e *entry) *entry {
 		e.account = c.seeded(resourceGroups, e.groupID).account
 		e.fields["resource_group.id"] = e.groupID
 		e.id = cmp.Or(e.id, c.newID(e))
-		e.crn = fmt.Sprintf("crn:v1:bluemix:public:is:%s:a/%s::%s:%s",
-			cmp.Or(e.zone, c.region), e.account, strings.ReplaceAll(string(e.kind), "_", "-"), e.id)
+		e.crn = c.crn(cmp.Or(e.zone, c.region), e.account, e.kind, e.id)
 	}
 	if e.zone != "" && !slices.Contains(c.Zones(), e.zone) {
 		badSeed("no zone %q in %s", e.zone, c.region)
@@ -104,6 +103,10 @@ func (c *Cloud) add(e *entry) *entry {
 	c.collections[e.kind] = append(c.collections[e.kind], e)
 	c.entries[e.id], c.entries[e.crn] = e, e
 	return e
+}
+
+func (c *Cloud) crn(location, account string, kind collection, id string) string {
+	return fmt.Sprintf("crn:v1:bluemix:public:is:%s:a/%s::%s:%s", location, account, strings.ReplaceAll(string(kind), "_", "-"), id)
 }
 
 func (c *Cloud) newID(e *entry) string {
@@ -185,11 +188,15 @@ func (c *Cloud) find(r *call, kind collection) (*entry, *refusal) {
 	if e := c.entries[id]; e != nil && e.id == id && e.kind == kind && c.visible(r, e) {
 		return e, nil
 	}
+	return nil, c.absent(kind)
+}
+
+func (c *Cloud) absent(kind collection) *refusal {
 	refused := notFound(kind.noun())
 	if kind == instances || kind == bareMetalServers {
 		refused.code = cmp.Or(c.settings.NotFoundCode, refused.code)
 	}
-	return nil, refused
+	return refused
 }
 
 // resolve follows a reference in a request, to a resource of one of the kinds.
@@ -254,12 +261,16 @@ func (c *Cloud) describe(e *entry, name string, d document) []byte {
 
 func (c *Cloud) get(kind collection) handler {
 	return func(r *call) reply {
+		if s := c.everServers[r.PathValue("id")]; s != nil {
+			shown := s.stateAt(c.now.Add(-c.settings.ReadLag))
+			if shown == nil || shown.status == Deleted || s.entry.kind != kind || !c.visible(r, s.entry) {
+				return c.absent(kind).reply()
+			}
+			return reply{status: http.StatusOK, body: c.describeServer(s, shown)}
+		}
 		e, refused := c.find(r, kind)
 		if refused != nil {
 			return refused.reply()
-		}
-		if s := e.server; s != nil {
-			return reply{status: http.StatusOK, body: c.describeServer(s, s.current())}
 		}
 		return reply{status: http.StatusOK, body: c.describe(e, e.name, e.render())}
 	}

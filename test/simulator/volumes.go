@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	"k8s.io/utils/ptr"
 )
@@ -36,6 +38,18 @@ func (c *Cloud) Volumes() []Volume {
 		volume.Tags = e.tagNames()
 		return volume
 	})
+}
+
+// AddVolume adds a volume of some age, in the first zone, that no server has.
+func (c *Cloud) AddVolume(v Volume, age time.Duration) Volume {
+	defer c.lock()()
+	v.ServerID, v.Profile, v.CapacityGiB = "", cmp.Or(v.Profile, generalPurpose), cmp.Or(v.CapacityGiB, 100)
+	e := c.add(&entry{kind: volumes, id: v.ID, name: v.Name, groupID: v.ResourceGroupID, zone: c.Zones()[0], created: c.now.Add(-age), volume: &v})
+	v.ID, v.CRN, v.Name, v.ResourceGroupID = e.identify()
+	e.fields["attachment_state"] = "unattached"
+	e.render = func() document { return c.describeVolume(e, nil) }
+	c.attachTags(e, v.Tags, tagOptions{immediate: true})
+	return v
 }
 
 // bounds are inclusive. Zero bounds mean that the cloud decides the value.
@@ -121,6 +135,10 @@ func (l *launch) checkSizes(field string, volume Volume, request *VolumeRequest)
 		return invalid("not_found", field+".profile", "The volume profile %s was not found.", volume.Profile)
 	case volume.Profile == "sdp" && l.cloud.settings.RefuseSDP:
 		return invalid("bad_field", field+".profile", "The account is not allowed the volume profile sdp.")
+	case volume.Profile == "sdp" && volume.Boot && l.SecureBoot:
+		return badField(field+".profile", "an sdp boot volume does not support secure boot.")
+	case volume.Profile == "sdp" && volume.Boot && strings.HasPrefix(l.Profile, "gx3"):
+		return badField(field+".profile", "an sdp boot volume does not support the profile %s.", l.Profile)
 	case volume.Boot:
 		capacity = bounds{max(profile.boot.least, l.image.MinimumSizeGiB), profile.boot.most}
 	case request.Capacity == nil:
@@ -139,7 +157,7 @@ func (c *Cloud) installVolumes(s *server) {
 		e := c.add(&entry{kind: volumes, name: v.Name, groupID: cmp.Or(v.ResourceGroupID, s.ResourceGroupID), zone: s.Zone})
 		v.ID, v.CRN, v.Name, v.ResourceGroupID = e.identify()
 		v.ServerID, v.attachmentID, v.attachmentName = s.ID, "0717-"+c.uuid(), cmp.Or(v.attachmentName, c.inventName())
-		e.volume = ptr.To(*v)
+		e.volume, e.fields["attachment_state"] = ptr.To(*v), "attached"
 		e.render = func() document { return c.describeVolume(e, s) }
 		c.attachTags(e, v.Tags, tagOptions{})
 	}
@@ -152,7 +170,7 @@ func (c *Cloud) releaseVolumes(s *server) {
 		case v.DeleteWithServer:
 			c.remove(e)
 		default:
-			e.volume.ServerID = ""
+			e.volume.ServerID, e.fields["attachment_state"] = "", "unattached"
 		}
 	}
 }

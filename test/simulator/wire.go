@@ -68,6 +68,8 @@ type refusal struct {
 	field       string
 	retryAfter  time.Duration
 	emptyErrors bool
+	shape       Envelope
+	body        string
 }
 
 func refuse(status int, code, format string, args ...any) *refusal {
@@ -94,20 +96,6 @@ func notFound(noun string) *refusal {
 }
 
 func (r *refusal) reply() reply { return reply{status: r.status, refusal: r} }
-
-func (r *refusal) envelope(service Service, trace string) []byte {
-	if r.emptyErrors {
-		return marshal(document{"errors": none{}, "trace": trace})
-	}
-	if service == ServiceIAM {
-		return marshal(document{"errorCode": r.code, "errorMessage": r.message, "context": document{"requestId": trace}})
-	}
-	item := document{"code": r.code, "message": r.message, "more_info": "https://docs.simulator.invalid/errors#" + r.code}
-	if r.field != "" {
-		item["target"] = document{"name": r.field, "type": "field"}
-	}
-	return marshal(document{"errors": []document{item}, "status_code": r.status, "trace": trace})
-}
 
 // decode reads a request body, and refuses unknown and repeated fields.
 func decode[T any](body []byte) (T, *refusal) {

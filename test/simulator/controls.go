@@ -190,6 +190,25 @@ func (c *Cloud) FailServer(idOrName, reason string) error {
 	return c.control(idOrName, infallible(func(s *server) { c.enter(s, Failed, reason) }))
 }
 
+// StopServerFor stops a server at once, with a reason such as
+// encryption_key_deleted or stopped_by_host_failure.
+func (c *Cloud) StopServerFor(idOrName, reason string) error {
+	return c.control(idOrName, infallible(func(s *server) { c.enter(s, Stopped, reason) }))
+}
+
+// SuspendServer powers a server off, and has the API refuse to start or delete it.
+func (c *Cloud) SuspendServer(idOrName string) error {
+	return c.control(idOrName, infallible(func(s *server) {
+		c.change(s, func(st *state) { st.suspended = true })
+		c.enter(s, Stopped, "")
+	}))
+}
+
+// ReinstateServer ends a suspension. The server stays stopped.
+func (c *Cloud) ReinstateServer(idOrName string) error {
+	return c.control(idOrName, infallible(func(s *server) { c.change(s, func(st *state) { st.suspended = false }) }))
+}
+
 // PreemptServer stops or deletes a running spot instance, as its policy says.
 func (c *Cloud) PreemptServer(idOrName string) error {
 	const reason = "stopped_by_preemption"
