@@ -1,0 +1,53 @@
+// Package leader names the holder of the machine controller's lease. The name
+// is the one place where a running controller says which build it is, and it
+// cannot outlive that controller's term.
+package leader
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// LeaseName is shared with OpenShift's own provider, so that the two never work at once.
+const LeaseName = "machine-api-provider-ibmcloud-leader"
+
+// versionMark follows the usual "<pod>_<uuid>" of an identity.
+const versionMark = "_version="
+
+// Identity is what a lease says of its holder.
+type Identity struct {
+	Pod string
+	// Version is empty for a controller that gives none, such as OpenShift's own.
+	Version string
+}
+
+// Parse reads a lease's holderIdentity.
+func Parse(holder string) Identity {
+	pod, _, _ := strings.Cut(holder, "_")
+	_, version, _ := strings.Cut(holder, versionMark)
+	return Identity{Pod: pod, Version: version}
+}
+
+// Holder returns a holderIdentity that no other process has.
+func (i Identity) Holder() string {
+	return i.Pod + "_" + string(uuid.NewUUID()) + versionMark + i.Version
+}
+
+// NewLock returns the lease, to be held in the name of this pod and version.
+func NewLock(config *rest.Config, namespace, version string, renewDeadline time.Duration) (resourcelock.Interface, error) {
+	pod := os.Getenv("HOSTNAME")
+	if pod == "" {
+		var err error
+		if pod, err = os.Hostname(); err != nil {
+			return nil, fmt.Errorf("naming the holder of the lease: %w", err)
+		}
+	}
+	holder := resourcelock.ResourceLockConfig{Identity: Identity{Pod: pod, Version: version}.Holder()}
+	return resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, LeaseName, holder, config, renewDeadline)
+}
