@@ -1,4 +1,5 @@
-# Builds offline, from vendor/: run `make vendor` first, or use `make image`.
+# For builders that want a Dockerfile; `make image` needs none. This builds
+# offline, from vendor/, so run `make vendor` first.
 ARG BUILDER_IMAGE=golang:1.26
 
 FROM ${BUILDER_IMAGE} AS builder
@@ -6,15 +7,18 @@ ARG VERSION=devel
 WORKDIR /src
 COPY go.mod go.sum ./
 COPY vendor vendor
+COPY hack hack
+COPY internal internal
 COPY pkg pkg
 COPY cmd cmd
 # `make verify` runs this command too, so keep it on one line.
-RUN CGO_ENABLED=0 GOPROXY=off go build -mod=vendor -trimpath -ldflags "-s -w -X github.com/openshift/machine-api-provider-ibmcloud/pkg/version.version=${VERSION}" -o machine-controller-manager ./cmd/machine-controller-manager
+RUN GOPROXY=off GOFLAGS=-mod=vendor hack/image-files.sh "${VERSION}" "$(go env GOOS)/$(go env GOARCH)" rootfs
 
+# hack/image gives its images the same settings.
 FROM scratch
-# Public roots. The controller adds the bundle that the operator mounts.
-COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=builder /src/machine-controller-manager /
+ARG VERSION=devel
+LABEL org.opencontainers.image.version=${VERSION}
+COPY --from=builder /src/rootfs /
 # Any user will do: the binary is static and writes no files.
 USER 65532:65532
 ENTRYPOINT ["/machine-controller-manager"]
