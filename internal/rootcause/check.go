@@ -1,6 +1,83 @@
 package rootcause
 
-// Check runs every check on a snapshot.
-func Check(*Snapshot) Report {
-	return Report{Gaps: []Gap{{Code: NotModelled, Summary: "the join path is not checked"}}}
+import (
+	"cmp"
+	"slices"
+)
+
+// Check runs every check on a snapshot. The causes are the instance's, if the
+// snapshot has one, and else the template's.
+func Check(s *Snapshot) Report {
+	subject := cmp.Or(s.Instance, s.Template, &Read[Interface]{})
+	report := check(s, *subject)
+	if s.Instance != nil && s.Template == nil {
+		return report
+	}
+	successor := report
+	if s.Instance != nil {
+		successor = check(s, *s.Template)
+		report.Gaps = mergeGaps(report.Gaps, successor.Gaps)
+	}
+	if len(successor.Causes) > 0 && successor.Causes[0].Certainty == Proven {
+		report.Blocker = new(successor.Causes[0])
+	}
+	// An instance that cannot be read is probably as its spec says.
+	if !subject.OK {
+		for _, cause := range successor.Causes {
+			if !slices.Contains(report.Causes, cause) {
+				cause.Certainty = Likely
+				report.Causes = append(report.Causes, cause)
+			}
+		}
+	}
+	return report
+}
+
+// checker collects what the checks find for one interface.
+type checker struct {
+	*Snapshot
+	findings []finding
+	gaps     []Gap
+	legs     []Leg
+}
+
+func (c *checker) found(findings ...finding) { c.findings = append(c.findings, findings...) }
+
+func (c *checker) gap(gaps ...Gap) { c.gaps = mergeGaps(c.gaps, gaps) }
+
+func check(s *Snapshot, nic Read[Interface]) Report {
+	c := &checker{Snapshot: s, gaps: []Gap{}, legs: []Leg{}}
+	c.checkSources()
+	if source, ok := s.Source(); ok {
+		c.checkNetwork(nic)
+		c.checkAuthorities(source, c.checkPool(source))
+		c.checkEgress(nic)
+	}
+
+	var proven, likely []Cause
+	for _, f := range merge(c.findings) {
+		if f.certainty == Proven {
+			proven = append(proven, f.cause(s.Region))
+			continue
+		}
+		likely = append(likely, f.cause(s.Region))
+		// A table that could not be read may be all that keeps this from being proven.
+		for i, gap := range c.gaps {
+			if slices.Contains(gap.hides, RouteDrops) {
+				c.gaps[i].hides = appendNew(slices.Clone(gap.hides), f.code)
+			}
+		}
+	}
+	return Report{Causes: append(append([]Cause{}, proven...), likely...), Legs: c.legs, Gaps: c.gaps}
+}
+
+func mergeGaps(all, more []Gap) []Gap {
+	for _, gap := range more {
+		if i := slices.IndexFunc(all, func(g Gap) bool { return g.Summary == gap.Summary }); i >= 0 {
+			all[i].hides = appendNew(slices.Clone(all[i].hides), gap.hides...)
+		} else {
+			all = append(all, gap)
+		}
+	}
+	return all
 }

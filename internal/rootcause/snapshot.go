@@ -39,6 +39,8 @@ type Snapshot struct {
 	// ACLs and Routes go by the ids in a Subnet.
 	ACLs   map[string]Read[[]ACLRule] `json:"aclRules,omitempty"`
 	Routes map[string]Read[[]Route]   `json:"routes,omitempty"`
+	// Gateways holds the public gateway of each zone, as far as it is known.
+	Gateways map[string]Ref `json:"publicGateways,omitempty"`
 }
 
 // Read is the result of a read. The zero value is one that was never made.
@@ -185,7 +187,7 @@ type Pointer struct {
 	// Proxied is set if Ignition is told to use a proxy.
 	Proxied     bool        `json:"proxied,omitempty"`
 	Authorities []Authority `json:"authorities"`
-	// RemoteAuthorities is set if Ignition fetches further authorities.
+	// RemoteAuthorities is set if Ignition may get further authorities elsewhere.
 	RemoteAuthorities bool `json:"remoteAuthorities,omitempty"`
 }
 
