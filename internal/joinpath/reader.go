@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
@@ -32,7 +33,7 @@ type Request struct {
 	Connection *connection.Connection
 	// UserData names the user data secret.
 	UserData client.ObjectKey
-	// Server is the instance that exists. It costs a call of its own.
+	// Server is the instance that exists. It is all that costs a call for each Machine.
 	Server *cloud.Server
 	// Blueprint is the resolved spec, from which a new instance would be made.
 	Blueprint *blueprint.Blueprint
@@ -43,20 +44,77 @@ type Request struct {
 	ClusterFlags []string
 }
 
-// Reader reads join paths. It is safe for concurrent use, and starts no
-// goroutine that outlives a call.
+// kept is how long a read can be shared.
+const kept = 10 * time.Minute
+
+// Reader reads join paths. It is safe for concurrent use.
 type Reader struct {
 	cluster client.Reader
 	clock   clock.PassiveClock
+	reads   *sharedread.Group[result]
 }
 
 // NewReader returns a Reader. The cluster's reader must be a live one: a cache
 // would wait for ever on the kinds that the stock RBAC does not let it watch.
 func NewReader(cluster client.Reader, clock clock.PassiveClock) *Reader {
-	return &Reader{cluster: cluster, clock: clock}
+	return &Reader{cluster: cluster, clock: clock, reads: &sharedread.Group[result]{TTL: kept, Clock: clock}}
 }
 
-// Read returns a snapshot. A read that fails is recorded in it.
-func (r *Reader) Read(_ context.Context, request Request) *rootcause.Snapshot {
-	return &rootcause.Snapshot{TakenAt: r.clock.Now(), Namespace: request.UserData.Namespace, Secret: request.UserData.Name}
+// Read returns a snapshot. A read that fails is recorded in it. The cloud is
+// asked only if the user data leads through the cluster's own balancer.
+func (r *Reader) Read(ctx context.Context, request Request) *rootcause.Snapshot {
+	s := &rootcause.Snapshot{
+		TakenAt: r.clock.Now(), Namespace: request.UserData.Namespace, Secret: request.UserData.Name, ClusterFlags: request.ClusterFlags,
+	}
+	job := &job{Reader: r, Request: request, snapshot: s}
+	s.Cluster, s.Ignition = job.infrastructure(ctx), job.pointer(ctx, s.Secret)
+	source, ok := s.Source()
+	if !ok {
+		return s
+	}
+	if source.Pool != "" {
+		s.Pools, s.Managed = job.pools(ctx), job.pointer(ctx, rootcause.ManagedSecret(source.Pool))
+	}
+	job.readCloud(ctx)
+	return s
+}
+
+// job is the reading of one snapshot.
+type job struct {
+	*Reader
+	Request
+	snapshot *rootcause.Snapshot
+}
+
+// result is a read's outcome. A failure is one too, so that an outage costs a
+// stuck fleet one call and not one for each Machine.
+type result struct {
+	began time.Time
+	read  any
+	// connection keeps its address, which is in the key, from being used again.
+	connection *connection.Connection
+}
+
+// share returns the latest read under a key, if the request can take it, and else makes one.
+func share[T any](ctx context.Context, j *job, key string, read func(context.Context) (T, error)) rootcause.Read[T] {
+	asked := j.reads.Now()
+	freshness := sharedread.Freshness{Since: asked}
+	for {
+		latest := j.reads.Get(ctx, key, freshness, func(ctx context.Context) (result, error) {
+			outcome := result{began: j.clock.Now(), connection: j.Connection}
+			if value, err := read(ctx); err != nil {
+				outcome.read = rootcause.Read[T]{Failure: err.Error()}
+			} else {
+				outcome.read = rootcause.Known(value)
+			}
+			return outcome, ctx.Err()
+		})
+		switch {
+		case latest.Err != nil:
+			return rootcause.Read[T]{Failure: "no answer came in time"}
+		case !latest.Value.began.Before(j.Since) || latest.Began > asked:
+			return latest.Value.read.(rootcause.Read[T])
+		}
+		freshness = sharedread.Freshness{Since: latest.Began, Live: true}
+	}
 }

@@ -1,6 +1,11 @@
 package rootcause
 
-import "slices"
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // checkEgress is never sure: a registry inside the VPC needs no way out.
 func (c *checker) checkEgress(nic Read[Interface]) {
@@ -34,4 +39,29 @@ func (c *checker) checkEgress(nic Read[Interface]) {
 func isDefaultRoute(r Route) bool {
 	destination, ok := parseSpan(r.Destination)
 	return ok && destination == everything()
+}
+
+var proxyOrMirror = regexp.MustCompile(`(?m)^\s*(HTTPS?_PROXY=\S|\[\[registry\.mirror\]\])`)
+
+// HasProxyOrMirror reports whether a pool's rendered Ignition gives its
+// Machines a proxy or a registry mirror.
+func HasProxyOrMirror(rendered []byte) (bool, error) {
+	var config struct {
+		Storage struct {
+			Files []struct {
+				Path     string   `json:"path"`
+				Contents resource `json:"contents"`
+			} `json:"files"`
+		} `json:"storage"`
+	}
+	if err := json.Unmarshal(rendered, &config); err != nil {
+		return false, err
+	}
+	for _, file := range config.Storage.Files {
+		concerned := file.Path == "/etc/mco/proxy.env" || strings.HasPrefix(file.Path, "/etc/containers/registries.conf")
+		if concerned && proxyOrMirror.Match(file.Contents.content()) {
+			return true, nil
+		}
+	}
+	return false, nil
 }

@@ -17,8 +17,8 @@ import (
 	"strings"
 )
 
-// maxBundle bounds what compressed authorities may unpack to.
-const maxBundle = 1 << 20
+// maxUnpacked bounds what a compressed file may unpack to.
+const maxUnpacked = 1 << 20
 
 // resource is Ignition's reference to a file.
 type resource struct {
@@ -66,8 +66,8 @@ func ParsePointer(userData []byte) Pointer {
 		}
 	}
 	for _, authority := range ignition.Security.TLS.Authorities {
-		if scheme, data, _ := strings.Cut(authority.Source, ":"); strings.EqualFold(scheme, "data") {
-			pointer.Authorities = append(pointer.Authorities, parseAuthorities(decodeData(data, authority.Compression))...)
+		if scheme, _, _ := strings.Cut(authority.Source, ":"); strings.EqualFold(scheme, "data") {
+			pointer.Authorities = append(pointer.Authorities, parseAuthorities(authority.content())...)
 		} else {
 			pointer.RemoteAuthorities = true
 		}
@@ -90,18 +90,18 @@ func ParseSource(text string) (_ Source, ok bool) {
 	return source, err == nil && source.Port > 0 && source.Port < 1<<16
 }
 
-// decodeData returns the content of a data URL, given what follows "data:", or nil.
-func decodeData(data, compression string) []byte {
-	header, escaped, _ := strings.Cut(data, ",")
+// content returns what a data URL holds, or nil.
+func (r resource) content() []byte {
+	header, escaped, _ := strings.Cut(r.Source, ",")
 	text, err := url.PathUnescape(escaped)
 	content := []byte(text)
 	if err == nil && strings.HasSuffix(strings.ToLower(header), ";base64") {
 		content, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n"))
 	}
-	if err == nil && compression == "gzip" {
+	if err == nil && r.Compression == "gzip" {
 		var unpacked io.Reader
 		if unpacked, err = gzip.NewReader(bytes.NewReader(content)); err == nil {
-			content, err = io.ReadAll(io.LimitReader(unpacked, maxBundle))
+			content, err = io.ReadAll(io.LimitReader(unpacked, maxUnpacked))
 		}
 	}
 	if err != nil {
