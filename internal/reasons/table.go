@@ -13,6 +13,8 @@ func All() []Entry {
 		{"EndpointInvalid", Cloud, NeedsAction, "An endpoint is malformed, untrusted or not that service, or the region is unknown.", "Correct the Infrastructure's `serviceEndpoints`, the proxy, the CA bundle or `region`."},
 		{"RequestRefused", Cloud, NeedsAction, "IBM Cloud refused for a reason of its own.", "Read the message. The log has the request id."},
 		{"ClusterUnavailable", Cloud, InProgress, "The controller cannot read the cluster.", "If it lasts, check the API server."},
+		{"InstanceSuspended", Cloud, NeedsAction, "IBM has suspended the instance. It cannot be started, changed or deleted.", "Open a support case for the account."},
+		{"SubnetFull", Cloud, NeedsAction, "The subnet has no free address.", "Release addresses in it, or use another subnet."},
 
 		{"CredentialsMissing", Credentials, NeedsAction, "The secret does not exist, or holds no usable key.", "Store a key."},
 		{"CredentialsRejected", Credentials, NeedsAction, "The key was deleted, disabled or mistyped.", "Store a valid key."},
@@ -29,6 +31,9 @@ func All() []Entry {
 		{"LaunchRefused", Launch, InProgress, "IBM Cloud refused the request as invalid. The Machine fails next.", ""},
 
 		{"ProviderIDInvalid", Ownership, NeedsAction, "`spec.providerID` is malformed.", "Correct or remove it."},
+		{"ResourceGroupHidden", Ownership, NeedsAction, "The instance cannot be found, but the key sees nothing else in its resource group either.", "Restore the key's access. If the instance really is gone, set the annotation that the message gives."},
+		{"InstanceNotVisible", Ownership, InProgress, "The instance cannot be found, but may be under 30 s old, and the cloud's reads can lag.", ""},
+		{"ProviderIDCorrected", Ownership, Settled, "`spec.providerID` named a former instance or someone else's, and was put right.", "Stop whatever applies `spec.providerID`."},
 
 		{"InstanceStarting", Join, InProgress, "IBM Cloud is provisioning the instance.", ""},
 		{"WaitingForNode", Join, InProgress, "The instance runs, within its join deadline.", ""},
@@ -44,6 +49,9 @@ func All() []Entry {
 		{"NoConfigServer", Join, NeedsAction, "The user data is not Ignition with an http(s) source, so a second instance would do no better.", "Correct the secret, and delete the Machine."},
 		{"EvidenceUnavailable", Join, NeedsAction, "Nodes, CSRs or the user data cannot be read, so the instance cannot be judged.", "Mend what the message names."},
 		{"InstanceKept", Join, NeedsAction, "The instance was given back once, and is kept for good.", "Delete the Machine if it does not join."},
+		{"ReplacementsPaused", Join, NeedsAction, "The instance would be replaced, but the settings pause replacements.", "Remove `pauseReplacements` from the ConfigMap, or correct its unreadable deadline."},
+		{"JoinBlocked", Join, NeedsAction, "A fault is proven that would stop a new instance too, so the one attempt is kept.", "Run the command that `oc ibmcloud explain` prints."},
+		{"ProvisioningSlow", Join, NeedsAction, "A bare metal server has not started after 90 minutes. It is not replaced for that.", "Open a support case, or delete the Machine."},
 
 		{"InstanceStuck", Replacement, InProgress, "The deadline has passed, and the one attempt is recorded.", ""},
 		{"InstanceRetiring", Replacement, InProgress, "The provider ID and the addresses are withdrawn.", ""},
@@ -54,6 +62,7 @@ func All() []Entry {
 		{"InstanceRetired", Replacement, InProgress, "The old instance is gone.", ""},
 		{"InstanceGivenBack", Replacement, InProgress, "A Node appeared or the deadline was turned off, so the instance stays.", ""},
 		{"PoweringOn", Replacement, InProgress, "A server that was stopped to be replaced is started again.", ""},
+		{"ProvisionDeadlineExceeded", Replacement, InProgress, "The instance did not start by the provision deadline, and the one attempt is recorded.", ""},
 
 		{"InvalidConfiguration", Failure, Final, "The spec has mistakes. The message lists every one.", "Correct it, and try it with `oc ibmcloud check`."},
 		{"NoCapacity", Failure, Final, "The zone has no room for the profile, or for any fallback.", "Change the zone, the profile or `fallbackProfiles`."},
@@ -63,6 +72,7 @@ func All() []Entry {
 		{"OwnedByAnotherMachine", Failure, Final, "The Machine is a copy of another. Deleting it deletes no instance.", "Leave `spec.providerID` out of copies."},
 		{"CannotRejoin", Failure, Final, "The Machine has had a Node, and its instance is gone.", ""},
 		{"AlreadyFailed", Failure, Final, "The Machine failed earlier, and is left as it is.", ""},
+		{"OwnedByAnotherCluster", Failure, Final, "The provider ID or the label names another cluster, and this Machine did not launch the instance.", "Delete the Machine, which deletes no instance. Leave `spec.providerID` and the cluster label out of copies."},
 
 		{"LeavingLoadBalancers", Deletion, InProgress, "The server is being taken out of its pools.", "If it lasts, read the condition `LoadBalancersReady`."},
 		{"PoolMemberNotRemoved", Deletion, NeedsAction, "A member may be left in its pool. The deletion goes on.", "Delete the member by hand, if it is the server's."},
@@ -71,6 +81,8 @@ func All() []Entry {
 		{"InstanceDeleting", Deletion, InProgress, "IBM Cloud is deleting the instance.", ""},
 		{"DeletionSlow", Deletion, InProgress, "That has taken over 10 minutes.", "Open a support case after 30."},
 		{"DeletionFailed", Deletion, NeedsAction, "The deletion ended in `failed`, and is tried again.", "Read the cloud's reason. If it repeats, open a support case."},
+		{"DrainingNode", Deletion, InProgress, "The Machine's Node is Ready but was not linked, so it is drained before the instance goes.", ""},
+		{"VolumesRetained", Deletion, Settled, "The deletion leaves the named data volumes, which are still billed.", "Delete them once they are not needed: `oc ibmcloud orphans`."},
 
 		{"SpecNotUnderstood", Advice, NeedsAction, "The spec has a field that means nothing, or one that cannot be read.", "Correct it. The message has the nearest known name."},
 		{"HealthCheckActsFirst", Advice, NeedsAction, "A MachineHealthCheck would delete the Machine before its instance could be replaced.", "Raise its `nodeStartupTimeout` above the deadline plus the time to provision."},
@@ -79,6 +91,9 @@ func All() []Entry {
 		{"MembersPending", Advice, InProgress, "The server is not yet active in all of its pools.", ""},
 		{"MemberFailed", Advice, NeedsAction, "The server cannot join one of its pools.", "Mend what the message names."},
 		{"EntriesUnclear", Advice, NeedsAction, "`loadBalancerPoolMembers` has a slip. Meanwhile no member is removed.", "Correct it."},
+		{"InstanceImpaired", Advice, NeedsAction, "IBM Cloud gives reasons for the instance's state, such as a deleted encryption key.", "Act on the reasons in the message."},
+		{"AutoscalerActsFirst", Advice, NeedsAction, "The autoscaler would delete the Machine before its instance could be replaced.", "Raise the ClusterAutoscaler's `maxNodeProvisionTime` to about 35m, or shorten the join deadline."},
+		{"InvalidSetting", Advice, NeedsAction, "The settings ConfigMap has a bad value or an unknown key.", "Correct it. `oc ibmcloud status` shows what is in force."},
 
 		{"SpecWarning", MachineSet, NeedsAction, "The set's template has a mistake.", "Correct what the message names."},
 		{"CapacityUnknown", MachineSet, NeedsAction, "The profile's size cannot be read, so the autoscaler's hints are not set.", "Mend what the message names."},
