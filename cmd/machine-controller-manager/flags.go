@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -51,6 +52,7 @@ func newFlags(set *flag.FlagSet) (*flags, error) {
 
 	set.DurationVar(&f.policy.JoinDeadline, "join-deadline", defaults.JoinDeadline, "How long an instance may run without a Node before it is replaced, once. 0 turns that off.")
 	set.DurationVar(&f.policy.BareMetalJoinDeadline, "bare-metal-join-deadline", defaults.BareMetalJoinDeadline, "The same for bare metal servers.")
+	set.DurationVar(&f.policy.ProvisionDeadline, "provision-deadline", defaults.ProvisionDeadline, "How long a virtual instance may take to start before it is replaced, once. 0 turns that off.")
 	set.IntVar(&f.workers, "max-concurrent-reconciles", 50, "How many Machines are worked on at once.")
 	set.Float64Var(&f.cloud.QPS, "cloud-qps", ibmcloud.DefaultQPS, "The most calls a second to IBM Cloud, for each set of credentials and region.")
 	set.IntVar(&f.cloud.Burst, "cloud-burst", ibmcloud.DefaultBurst, "How many calls may exceed that rate after a quiet spell.")
@@ -75,12 +77,18 @@ func (f *flags) validate() error {
 	}
 	check(f.policy.JoinDeadline >= 0, "join-deadline", f.policy.JoinDeadline, "give a positive duration, or 0 for off")
 	check(f.policy.BareMetalJoinDeadline >= 0, "bare-metal-join-deadline", f.policy.BareMetalJoinDeadline, "give a positive duration, or 0 for off")
+	check(f.policy.ProvisionDeadline >= 0, "provision-deadline", f.policy.ProvisionDeadline, "give a positive duration, or 0 for off")
 	check(f.workers > 0, "max-concurrent-reconciles", f.workers, "give at least 1")
 	check(f.cloud.QPS > 0, "cloud-qps", f.cloud.QPS, "give a positive number")
 	check(f.cloud.Burst > 0, "cloud-burst", f.cloud.Burst, "give at least 1")
 	check(f.cloud.Timeout > 0, "cloud-timeout", f.cloud.Timeout, "give a positive duration")
 	check(f.leaseDuration >= time.Second, "leader-elect-lease-duration", f.leaseDuration, "give at least 1s")
 	return errors.Join(problems...)
+}
+
+// settingsNamespace is the controller's own, even when it watches all.
+func (f *flags) settingsNamespace() string {
+	return cmp.Or(f.namespace, f.leaseNamespace, "openshift-machine-api")
 }
 
 const (

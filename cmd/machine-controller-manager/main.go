@@ -14,6 +14,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -28,6 +29,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/controller"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
 )
@@ -86,6 +89,8 @@ func run(ctx context.Context, args []string) error {
 		Workers: f.workers,
 		Metrics: metrics.Registry,
 		Clock:   clock.RealClock{},
+
+		SettingsNamespace: f.settingsNamespace(),
 	})
 	// Both probes are plain pings. The operator uses /readyz for liveness, so one
 	// that waited for the lease or the cloud would crash-loop the container.
@@ -108,7 +113,7 @@ func newManager(f *flags) (manager.Manager, error) {
 	// The API server warns of the operator's finalizer name for every Machine.
 	restConfig.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, machinev1.Install, configv1.Install)
+	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, machinev1.Install, configv1.Install, joinpath.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -128,7 +133,13 @@ func newManager(f *flags) (manager.Manager, error) {
 		RenewDeadline:                 &renewDeadline,
 		RetryPeriod:                   &retryPeriod,
 
-		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {
+				Namespaces: map[string]cache.Config{f.settingsNamespace(): {}},
+				Field:      fields.OneTermEqualSelector("metadata.name", settings.Name),
+			}},
+		},
 		// The machine controller reads a Node only to delete it. Through the cache,
 		// that would hold every Node in memory from then on.
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Node{}}}},

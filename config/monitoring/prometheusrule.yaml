@@ -36,11 +36,35 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: Several instances are stuck at once; suspect the Machine Config Server.
+        summary: Several instances are stuck at once.
         description: >-
           About {{ $value | printf "%.0f" }} instances have run past their join deadline without becoming Nodes.
-          Check the Machine Config Server, its load balancer pool and the security groups.
+          Run `oc ibmcloud explain` for the cause that they share.
         runbook: docs/troubleshooting.md#many-machines-are-stuck-at-once
+
+    - alert: IBMCloudMachineJoinBlocked
+      expr: max by (namespace) (mapi_ibmcloud_machines_waiting{reason="JoinBlocked"}) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A proven fault keeps new Machines from joining.
+        description: >-
+          Machines that wait for it to be mended: {{ $value }}. Their instances are not replaced meanwhile.
+          Run `oc ibmcloud explain` for the cause, and for the command that mends it.
+        runbook: docs/troubleshooting.md#there-is-no-node
+
+    - alert: IBMCloudMachineSetTemplateFaulty
+      expr: max by (namespace, machineset, reason) (mapi_ibmcloud_machineset_template_faulty) > 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: A MachineSet cannot make Machines that become Nodes.
+        description: >-
+          New Machines of {{ $labels.machineset }} will fail or will not join. Those that run are not affected.
+          Run `oc ibmcloud explain machineset/{{ $labels.machineset }}`.
+        runbook: docs/troubleshooting.md#a-machineset-has-a-warning
 
     - alert: IBMCloudCredentialsRejected
       # Settled Machines are served from the inventory and do not wait, so on a
@@ -81,4 +105,15 @@ spec:
         description: >-
           Instances that carry the cluster's tag and that no Machine claims: {{ $value }}. They are billed,
           and nothing will delete them. Run `oc ibmcloud orphans`.
+        runbook: docs/troubleshooting.md#there-are-orphans
+
+    - alert: IBMCloudOrphanSearchFailing
+      expr: max by (namespace) (mapi_ibmcloud_orphan_search_failing) > 0
+      for: 1h
+      labels:
+        severity: warning
+      annotations:
+        summary: The machine controller cannot tell whether instances have leaked.
+        description: >-
+          It cannot read the servers or their tags. Run `oc ibmcloud orphans` for the reason.
         runbook: docs/troubleshooting.md#there-are-orphans

@@ -9,18 +9,18 @@ import (
 // SkipEmptyPatches returns a client that does not send a status patch with
 // nothing in it. The machine controller makes one on every reconcile.
 func SkipEmptyPatches(c client.Client) client.Client {
-	return frugalClient{c}
+	return skipEmptyPatchClient{c}
 }
 
-type frugalClient struct{ client.Client }
+type skipEmptyPatchClient struct{ client.Client }
 
-func (c frugalClient) Status() client.SubResourceWriter {
-	return frugalStatus{c.Client.Status()}
+func (c skipEmptyPatchClient) Status() client.SubResourceWriter {
+	return skipEmptyPatchWriter{c.Client.Status()}
 }
 
-type frugalStatus struct{ client.SubResourceWriter }
+type skipEmptyPatchWriter struct{ client.SubResourceWriter }
 
-func (s frugalStatus) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
+func (s skipEmptyPatchWriter) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
 	data, err := patch.Data(object)
 	if err != nil || string(data) == "{}" {
 		return err

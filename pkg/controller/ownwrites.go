@@ -16,10 +16,10 @@ import (
 //
 // This only saves work. Safety rests on live reads and the optimistic lock.
 func ReadOwnWrites(c client.Client) client.Client {
-	return &mindfulClient{Client: c, written: map[client.ObjectKey]*machinev1.Machine{}}
+	return &ownWritesClient{Client: c, written: map[client.ObjectKey]*machinev1.Machine{}}
 }
 
-type mindfulClient struct {
+type ownWritesClient struct {
 	client.Client
 
 	mu sync.Mutex
@@ -28,7 +28,7 @@ type mindfulClient struct {
 	written map[client.ObjectKey]*machinev1.Machine
 }
 
-func (c *mindfulClient) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+func (c *ownWritesClient) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
 	err := c.Client.Get(ctx, key, object, options...)
 	cached, isMachine := object.(*machinev1.Machine)
 	if !isMachine || client.IgnoreNotFound(err) != nil {
@@ -44,28 +44,28 @@ func (c *mindfulClient) Get(ctx context.Context, key client.ObjectKey, object cl
 	return err
 }
 
-func (c *mindfulClient) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
+func (c *ownWritesClient) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
 	return c.remember(object, c.Client.Update(ctx, object, options...))
 }
 
-func (c *mindfulClient) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
+func (c *ownWritesClient) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
 	return c.remember(object, c.Client.Patch(ctx, object, patch, options...))
 }
 
-func (c *mindfulClient) Status() client.SubResourceWriter {
-	return mindfulStatus{c.Client.Status(), c}
+func (c *ownWritesClient) Status() client.SubResourceWriter {
+	return ownWritesWriter{c.Client.Status(), c}
 }
 
-type mindfulStatus struct {
+type ownWritesWriter struct {
 	client.SubResourceWriter
-	client *mindfulClient
+	client *ownWritesClient
 }
 
-func (s mindfulStatus) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
+func (s ownWritesWriter) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
 	return s.client.remember(object, s.SubResourceWriter.Patch(ctx, object, patch, options...))
 }
 
-func (c *mindfulClient) remember(object client.Object, err error) error {
+func (c *ownWritesClient) remember(object client.Object, err error) error {
 	machine, isMachine := object.(*machinev1.Machine)
 	if !isMachine || err != nil {
 		return err

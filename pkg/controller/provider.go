@@ -3,6 +3,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/drain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/setmetrics"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/actuator"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
@@ -37,11 +41,14 @@ const reconcileTimeout = 5 * time.Minute
 
 // Options configure the provider.
 type Options struct {
+	// Policy and the call rate of Cloud hold where the settings are silent.
 	Policy  lifecycle.Policy
 	Cloud   ibmcloud.Options
 	Workers int
 	Metrics prometheus.Registerer
 	Clock   clock.WithTicker
+	// SettingsNamespace holds the settings ConfigMap. If empty, none is read.
+	SettingsNamespace string
 }
 
 // Cluster is the provider's access to the cluster. A manager is one.
@@ -60,6 +67,7 @@ type Provider struct {
 
 	options   Options
 	cached    client.Reader
+	settings  *settings.Source
 	connector *connection.Connector
 	inventory *inventory.Registry
 	metrics   *metrics.Metrics
@@ -80,20 +88,32 @@ func New(ctx context.Context, cluster Cluster, options Options) *Provider {
 	p.tags = tags.New(options.Clock, p.Queue.Wake)
 	p.balancers = balancer.New(options.Clock, p.Queue.Wake)
 
+	recorder := cluster.GetEventRecorderFor("ibmcloudcontroller")
+	observer := &observe.Observer{
+		Cached:    p.cached,
+		Live:      cluster.GetAPIReader(),
+		Connector: p.connector,
+		Inventory: p.inventory,
+		Policy:    options.Policy,
+		Clock:     options.Clock,
+	}
+	if options.SettingsNamespace != "" {
+		p.settings = &settings.Source{
+			Client:    cluster.GetClient(),
+			Recorder:  recorder,
+			Namespace: options.SettingsNamespace,
+			Flags:     options.flagSettings(),
+			Changed:   p.applySettings,
+		}
+		observer.CurrentPolicy = func() lifecycle.Policy { return p.settings.Current(ctx).Policy }
+	}
 	p.Actuator = actuator.New(actuator.Parts{
-		Client: cluster.GetClient(),
-		Observer: &observe.Observer{
-			Cached:    p.cached,
-			Live:      cluster.GetAPIReader(),
-			Connector: p.connector,
-			Inventory: p.inventory,
-			Policy:    options.Policy,
-			Clock:     options.Clock,
-		},
+		Client:    cluster.GetClient(),
+		Observer:  observer,
 		Tags:      p.tags,
 		Balancers: p.balancers,
 		Scheduler: p.Queue,
-		Recorder:  cluster.GetEventRecorderFor("ibmcloudcontroller"),
+		Recorder:  recorder,
 		Reporter:  p.metrics,
 	})
 	return p
@@ -111,7 +131,11 @@ func (p *Provider) Start(ctx context.Context) error {
 // AddTo adds the machine, drain and MachineSet controllers and the background
 // jobs to a manager. All run on the leader only.
 func (p *Provider) AddTo(mgr manager.Manager, gates featuregate.MutableFeatureGate) error {
-	err := machinecontroller.AddWithActuatorOpts(mgr, p.Actuator, controller.Options{
+	drains, err := p.addSettings(mgr)
+	if err != nil {
+		return fmt.Errorf("adding the settings controller: %w", err)
+	}
+	err = machinecontroller.AddWithActuatorOpts(drain.Concurrent(mgr, drains), p.Actuator, controller.Options{
 		MaxConcurrentReconciles: p.options.Workers,
 		ReconciliationTimeout:   reconcileTimeout,
 		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
@@ -124,8 +148,16 @@ func (p *Provider) AddTo(mgr manager.Manager, gates featuregate.MutableFeatureGa
 	if err := machineset.Add(mgr, p.connector); err != nil {
 		return fmt.Errorf("adding the MachineSet controller: %w", err)
 	}
-	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.watch(ctx, mgr.GetCache()) })); err != nil {
-		return err
+	return errors.Join(
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.watch(ctx, mgr.GetCache()) })),
+		mgr.Add(manager.RunnableFunc(p.reportSets)),
+		mgr.Add(p),
+	)
+}
+
+func (p *Provider) reportSets(ctx context.Context) error {
+	if p.options.Metrics == nil {
+		return nil
 	}
-	return mgr.Add(p)
+	return setmetrics.Register(ctx, p.options.Metrics, p.cached)
 }

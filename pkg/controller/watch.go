@@ -2,11 +2,13 @@ package controller
 
 import (
 	"context"
+	"maps"
 	"reflect"
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
@@ -36,15 +38,35 @@ func (p *Provider) watch(ctx context.Context, informers cache.Informers) error {
 	// credentials or endpoints.
 	err = onChange(ctx, informers, &corev1.Secret{}, func(was, is *corev1.Secret) {
 		if is != nil && (was == nil || !reflect.DeepEqual(was.Data, is.Data)) {
-			p.wakeAll(ctx, func(machine *machinev1.Machine) bool { return usesSecret(machine, is) })
+			p.reconnect(ctx, func(machine *machinev1.Machine) bool { return usesSecret(machine, is) })
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return onChange(ctx, informers, &configv1.Infrastructure{}, func(was, is *configv1.Infrastructure) {
-		if was == nil || is == nil || !reflect.DeepEqual(was.Status.PlatformStatus, is.Status.PlatformStatus) {
-			p.wakeAll(ctx, func(*machinev1.Machine) bool { return true })
+	err = onChange(ctx, informers, &configv1.Infrastructure{}, func(was, is *configv1.Infrastructure) {
+		if was == nil || is == nil || was.Status.InfrastructureName != is.Status.InfrastructureName ||
+			!reflect.DeepEqual(was.Status.PlatformStatus, is.Status.PlatformStatus) {
+			p.reconnect(ctx, func(*machinev1.Machine) bool { return true })
+		}
+	})
+	if err != nil {
+		return err
+	}
+
+	// A health check or the autoscaler may delete a Machine before its deadline,
+	// and the warning of that follows their settings.
+	err = onChange(ctx, informers, &machinev1.MachineHealthCheck{}, func(was, is *machinev1.MachineHealthCheck) {
+		if was == nil || is == nil || was.Generation != is.Generation || !maps.Equal(was.Annotations, is.Annotations) {
+			p.wake(ctx, hasNoNode)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return onChange(ctx, informers, &machinev1.MachineSet{}, func(was, is *machinev1.MachineSet) {
+		if was != nil && is != nil && !maps.Equal(was.Annotations, is.Annotations) {
+			p.wake(ctx, func(machine *machinev1.Machine) bool { return hasNoNode(machine) && metav1.IsControlledBy(machine, is) })
 		}
 	})
 }
@@ -54,8 +76,11 @@ func (p *Provider) watch(ctx context.Context, informers cache.Informers) error {
 func changedByOthers(was, is *machinev1.Machine) bool {
 	return was.Generation != is.Generation ||
 		!ptr.Equal(was.Status.NodeRef, is.Status.NodeRef) ||
-		was.Annotations[v1.JoinDeadlineAnnotation] != is.Annotations[v1.JoinDeadlineAnnotation]
+		was.Annotations[v1.JoinDeadlineAnnotation] != is.Annotations[v1.JoinDeadlineAnnotation] ||
+		was.Annotations[v1.InstanceGoneAnnotation] != is.Annotations[v1.InstanceGoneAnnotation]
 }
+
+func hasNoNode(machine *machinev1.Machine) bool { return machine.Status.NodeRef == nil }
 
 func usesSecret(machine *machinev1.Machine, secret *corev1.Secret) bool {
 	spec, _ := v1.DecodeSpec(machine.Spec.ProviderSpec.Value)
@@ -63,19 +88,33 @@ func usesSecret(machine *machinev1.Machine, secret *corev1.Secret) bool {
 	return machine.Namespace == secret.Namespace && (ptr.Equal(spec.CredentialsSecret, ref) || ptr.Equal(spec.UserDataSecret, ref))
 }
 
-func (p *Provider) wakeAll(ctx context.Context, concerned func(*machinev1.Machine) bool) {
+// reconnect wakes the Machines whose credentials or endpoints have changed. One
+// that is paused or draining is not observed again, and must not keep an
+// inventory polling with credentials that are gone.
+func (p *Provider) reconnect(ctx context.Context, concerned func(*machinev1.Machine) bool) {
+	for _, key := range p.machines(ctx, concerned) {
+		p.inventory.Forget(key)
+		p.Queue.Wake(key)
+	}
+}
+
+func (p *Provider) wake(ctx context.Context, concerned func(*machinev1.Machine) bool) {
+	for _, key := range p.machines(ctx, concerned) {
+		p.Queue.Wake(key)
+	}
+}
+
+func (p *Provider) machines(ctx context.Context, concerned func(*machinev1.Machine) bool) (keys []client.ObjectKey) {
 	var machines machinev1.MachineList
 	if err := p.cached.List(ctx, &machines, client.UnsafeDisableDeepCopy); err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot list the Machines to wake")
 	}
 	for i := range machines.Items {
 		if machine := &machines.Items[i]; concerned(machine) {
-			// A Machine that is paused or draining is not observed again, and must
-			// not keep an inventory polling with credentials that are gone.
-			p.inventory.Forget(client.ObjectKeyFromObject(machine))
-			p.Queue.Wake(client.ObjectKeyFromObject(machine))
+			keys = append(keys, client.ObjectKeyFromObject(machine))
 		}
 	}
+	return keys
 }
 
 // onChange calls back for each change after the first list. An object that was

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -38,6 +39,7 @@ type Metrics struct {
 	waiting      *prometheus.GaugeVec
 	replacements *prometheus.CounterVec
 	orphans      prometheus.Gauge
+	orphansBlind prometheus.Gauge
 
 	mu      sync.Mutex
 	reasons map[types.NamespacedName]lifecycle.Reason
@@ -80,10 +82,15 @@ func New(registerer prometheus.Registerer, inventoryAge func() time.Duration) *M
 		}, []string{"outcome"}),
 		orphans: with.NewGauge(prometheus.GaugeOpts{
 			Name: prefix + "orphans",
-			Help: "Instances tagged for this cluster that no Machine claims.",
+			Help: "Instances tagged for this cluster that no Machine claims. NaN while that is not known.",
+		}),
+		orphansBlind: with.NewGauge(prometheus.GaugeOpts{
+			Name: prefix + "orphan_search_failing",
+			Help: "1 while the search for orphans cannot read the servers or their tags.",
 		}),
 		reasons: map[types.NamespacedName]lifecycle.Reason{},
 	}
+	m.orphans.Set(math.NaN())
 	// A counter that is born at 1 shows no increase.
 	for _, outcome := range []string{requested, completed, cancelled, exhausted} {
 		m.replacements.WithLabelValues(outcome)
@@ -105,9 +112,24 @@ func (m *Metrics) Throttled(waited time.Duration) {
 	m.throttled.Add(waited.Seconds())
 }
 
-// SetOrphans records the result of a search for orphans.
+// SetOrphans records the result of a whole search for orphans.
 func (m *Metrics) SetOrphans(count int) {
 	m.orphans.Set(float64(count))
+	m.orphansBlind.Set(0)
+}
+
+// SetOrphansAtLeast records a search that has not seen everything, because it
+// is still under way or, with an error, because a read failed.
+func (m *Metrics) SetOrphansAtLeast(count int, err error) {
+	found, blind := math.NaN(), 0.0
+	if count > 0 {
+		found = float64(count)
+	}
+	if err != nil {
+		blind = 1
+	}
+	m.orphans.Set(found)
+	m.orphansBlind.Set(blind)
 }
 
 // Stored records a decision about a Machine whose provider status was before.

@@ -68,10 +68,10 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: m, severity: warning}
       exp_annotations: &stuck
-        summary: Several instances are stuck at once; suspect the Machine Config Server.
+        summary: Several instances are stuck at once.
         description: >-
           About 3 instances have run past their join deadline without becoming Nodes.
-          Check the Machine Config Server, its load balancer pool and the security groups.
+          Run `oc ibmcloud explain` for the cause that they share.
         runbook: docs/troubleshooting.md#many-machines-are-stuck-at-once
     - exp_labels: {namespace: piled-up, severity: warning}
       exp_annotations: *stuck
@@ -137,3 +137,49 @@ tests:
           and nothing will delete them. Run `oc ibmcloud orphans`.
         runbook: docs/troubleshooting.md#there-are-orphans
   - {alertname: IBMCloudOrphanedInstances, eval_time: 42m}
+
+- name: a hold, a faulty template and a blind search each fire, and an unknown count of orphans does not
+  interval: 1m
+  input_series:
+  - series: mapi_ibmcloud_machines_waiting{namespace="m",pod="a",reason="JoinBlocked"}
+    values: 20x10 0x60
+  - series: mapi_ibmcloud_machineset_template_faulty{namespace="m",pod="a",machineset="gpu",machineset_namespace="m",reason="InvalidConfiguration"}
+    values: 1x20 stale
+  - series: mapi_ibmcloud_orphan_search_failing{namespace="m",pod="a"}
+    values: 1x70
+  - series: mapi_ibmcloud_orphans{namespace="m",pod="a"}
+    values: NaN+0x70
+  alert_rule_test:
+  - alertname: IBMCloudMachineJoinBlocked
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations:
+        summary: A proven fault keeps new Machines from joining.
+        description: >-
+          Machines that wait for it to be mended: 20. Their instances are not replaced meanwhile.
+          Run `oc ibmcloud explain` for the cause, and for the command that mends it.
+        runbook: docs/troubleshooting.md#there-is-no-node
+  - {alertname: IBMCloudMachineJoinBlocked, eval_time: 12m}
+  - alertname: IBMCloudMachineSetTemplateFaulty
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {namespace: m, machineset: gpu, reason: InvalidConfiguration, severity: warning}
+      exp_annotations:
+        summary: A MachineSet cannot make Machines that become Nodes.
+        description: >-
+          New Machines of gpu will fail or will not join. Those that run are not affected.
+          Run `oc ibmcloud explain machineset/gpu`.
+        runbook: docs/troubleshooting.md#a-machineset-has-a-warning
+  - {alertname: IBMCloudMachineSetTemplateFaulty, eval_time: 22m}
+  - {alertname: IBMCloudOrphanSearchFailing, eval_time: 59m}
+  - alertname: IBMCloudOrphanSearchFailing
+    eval_time: 61m
+    exp_alerts:
+    - exp_labels: {namespace: m, severity: warning}
+      exp_annotations:
+        summary: The machine controller cannot tell whether instances have leaked.
+        description: >-
+          It cannot read the servers or their tags. Run `oc ibmcloud orphans` for the reason.
+        runbook: docs/troubleshooting.md#there-are-orphans
+  - {alertname: IBMCloudOrphanedInstances, eval_time: 61m}

@@ -1,0 +1,72 @@
+package settings
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// key is one setting, bound to its field.
+type key struct {
+	name  string
+	wants string
+	// set leaves the field alone, and returns false, if the text is no good.
+	set    func(text string) bool
+	format func() string
+	// guardsReplacement is set where a bad value may have been meant to keep an
+	// instance from being deleted.
+	guardsReplacement bool
+}
+
+func keysOf(s *Settings) []key {
+	const duration, count = `a duration such as "20m", or "off"`, "a whole number from 1 to 1000"
+	return []key{
+		bind("joinDeadline", &s.Policy.JoinDeadline, parseDeadline, duration, true),
+		bind("bareMetalJoinDeadline", &s.Policy.BareMetalJoinDeadline, parseDeadline, duration, true),
+		bind("provisionDeadline", &s.Policy.ProvisionDeadline, parseDeadline, duration, true),
+		bind("pauseReplacements", &s.Policy.PauseReplacements, parseSwitch, `"true" or "false"`, true),
+		bind("cloudQPS", &s.CloudQPS, parseRate, "a number above 0", false),
+		bind("cloudBurst", &s.CloudBurst, parseCount, count, false),
+		bind("maxConcurrentDrains", &s.MaxConcurrentDrains, parseCount, count, false),
+	}
+}
+
+func bind[T any](name string, field *T, parse func(string) (T, bool), wants string, guardsReplacement bool) key {
+	return key{
+		name: name, wants: wants, guardsReplacement: guardsReplacement,
+		format: func() string { return fmt.Sprint(*field) },
+		set: func(text string) bool {
+			// A value from a file or a YAML block ends in a newline.
+			value, ok := parse(strings.ToLower(strings.TrimSpace(text)))
+			if ok {
+				*field = value
+			}
+			return ok
+		},
+	}
+}
+
+func parseDeadline(text string) (time.Duration, bool) {
+	if text == "off" {
+		return 0, true
+	}
+	deadline, err := time.ParseDuration(text)
+	return deadline, err == nil && deadline >= 0
+}
+
+func parseSwitch(text string) (on, ok bool) {
+	on, err := strconv.ParseBool(text)
+	return on, err == nil
+}
+
+func parseRate(text string) (float64, bool) {
+	rate, err := strconv.ParseFloat(text, 64)
+	return rate, err == nil && rate > 0 && !math.IsInf(rate, 0)
+}
+
+func parseCount(text string) (int, bool) {
+	count, err := strconv.Atoi(text)
+	return count, err == nil && count >= 1 && count <= 1000
+}
