@@ -18,10 +18,12 @@ SHIPPED := machine-controller-manager kubectl-ibmcloud
 
 # Results are never cached, because Go cannot see what the child processes read.
 RACE_TEST = TEST_BIN_DIR='$(CURDIR)/bin/race' go test -race -count=1 -timeout=25m
+UNIT      := $(addprefix ./cmd/,$(SHIPPED)) ./internal/... ./pkg/... ./test/compat ./test/docs ./test/simulator/...
+RELEASED_TESTS := go test -count=1 -run '^TestReleased' $(addprefix ./cmd/,$(SHIPPED)) ./test/compat
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install image dist vendor generate test test-alerts e2e-ibmcloud \
-	soak deflake bench lint vet verify kube-binaries race-binaries FORCE
+.PHONY: help demo sandbox build install image dist vendor generate test test-unit test-alerts e2e-ibmcloud \
+	soak deflake bench lint vet verify release kube-binaries race-binaries FORCE
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-14s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -58,6 +60,9 @@ generate: ## Regenerate generated code
 test: kube-binaries race-binaries ## Run all tests with the race detector (PACKAGES, ARGS)
 	$(RACE_TEST) $(PACKAGES) $(ARGS)
 
+test-unit: ## Run the tests that need no API server, without the race detector (ARGS)
+	$(RELEASE) go test $(UNIT) $(ARGS)
+
 test-alerts: ## Test the alert rules; needs promtool
 	hack/test-alerts.sh
 
@@ -82,8 +87,14 @@ lint: ## Run golangci-lint
 vet: ## Run go vet
 	$(RELEASE) go vet $(PACKAGES)
 
-verify: ## Check generated code, go.mod and the Dockerfile's offline build
+verify: ## Check compatibility, generated code, go.mod and the Dockerfile's offline build
+	$(RELEASE) hack/apidiff.sh
+	$(RELEASE) $(RELEASED_TESTS)
 	$(RELEASE) hack/verify.sh
+
+release: ## Record what is offered now as released, so that verify keeps it
+	$(RELEASE) hack/apidiff.sh --release
+	$(RELEASE) RELEASE=1 $(RELEASED_TESTS)
 
 kube-binaries:
 	@hack/kube-binaries.sh >/dev/null

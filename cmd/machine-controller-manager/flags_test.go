@@ -7,6 +7,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	operatormetrics "github.com/openshift/machine-api-operator/pkg/metrics"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/test/compat"
 )
 
 func parse(t *testing.T, args ...string) (*flags, *flag.FlagSet) {
@@ -32,6 +36,18 @@ func TestTheOperatorsCommandLineIsAccepted(t *testing.T) {
 	}
 }
 
+// The operator's proxy forwards to this address, and passes no flag for it.
+func TestMetricsAreServedWhereTheOperatorExpects(t *testing.T) {
+	if f, _ := parse(t); f.metricsAddress != operatormetrics.DefaultMachineMetricsAddress {
+		t.Errorf("got %s, want %s", f.metricsAddress, operatormetrics.DefaultMachineMetricsAddress)
+	}
+}
+
+func TestReleasedFlagsAreKept(t *testing.T) {
+	_, set := parse(t)
+	compat.Keep(t, "../../test/compat/testdata/controller-flags.txt", compat.Flags(set))
+}
+
 func TestEveryBadFlagIsNamedWithItsValue(t *testing.T) {
 	f, _ := parse(t, "--join-deadline=-1m", "--cloud-qps=0", "--max-concurrent-reconciles=0")
 	for _, want := range []string{"--join-deadline is -1m0s", "--cloud-qps is 0", "--max-concurrent-reconciles is 0"} {
@@ -54,7 +70,7 @@ func TestLeaseTimingsShrinkWithTheLease(t *testing.T) {
 }
 
 func TestTheManualListsEveryFlagWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile("../../docs/flags.md")
+	page, err := os.ReadFile("../../docs/settings.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/preflight"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/compat"
+)
+
+func TestReleasedCommandsAndFlagsAreKept(t *testing.T) {
+	compat.Keep(t, "../../test/compat/testdata/plugin-commands.txt", compat.Commands(newRoot(genericiooptions.IOStreams{})))
+}
+
+func TestReleasedJSONFieldsAreKept(t *testing.T) {
+	compat.Keep(t, "../../test/compat/testdata/plugin-json.txt", slices.Concat(
+		compat.JSONFields[preflight.Report]("check"),
+		compat.JSONFields[explain.Overview]("explain"),
+		compat.JSONFields[diagnosis.Diagnosis]("explain-one"),
+		compat.JSONFields[orphans.Report]("orphans"),
+		compat.JSONFields[wait.Result]("wait"),
+	))
+}

@@ -1,0 +1,26 @@
+package compat
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/reasons"
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+)
+
+// The flags, the commands and the metrics are tested beside their code.
+
+func TestReleasedReasonsAreKept(t *testing.T) {
+	var names []string
+	for _, entry := range reasons.All() {
+		names = append(names, entry.Name)
+	}
+	Keep(t, "testdata/reasons.txt", names)
+}
+
+func TestReleasedFieldsOfTheMachineAreKept(t *testing.T) {
+	Keep(t, "testdata/machine-fields.txt", slices.Concat(
+		JSONFields[v1.IBMCloudMachineProviderSpec]("providerSpec"),
+		JSONFields[v1.IBMCloudMachineProviderStatus]("providerStatus"),
+	))
+}

@@ -1,0 +1,16 @@
+package docs
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+)
+
+func TestTheManualListsEverySettingWithItsDefault(t *testing.T) {
+	for _, setting := range settings.Defaults().Values() {
+		if row := "| `" + setting.Key + "` | `" + setting.Value + "` |"; !strings.Contains(page(t, "settings.md"), row) {
+			t.Errorf("settings.md lacks the row %s", row)
+		}
+	}
+}
