@@ -1,14 +1,15 @@
 MODULE := github.com/openshift/machine-api-provider-ibmcloud
 
 VERSION      ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-IMAGE        ?= machine-api-provider-ibmcloud:$(VERSION)
-ENGINE       ?= $(shell command -v podman || echo docker)
 PLATFORMS    ?= linux/amd64 linux/arm64 linux/s390x darwin/amd64 darwin/arm64 windows/amd64
 ARTIFACT_DIR ?= _artifacts
 PACKAGES     ?= ./...
 CHECKS       ?= 2000
 SEED         ?= 0
 RUNS         ?= 5
+
+IMAGE_PLATFORMS ?= linux/amd64 linux/s390x
+IMAGE_ARCHIVE   ?= bin/image.tar
 
 # The Dockerfile's settings. All but the race tests use them, so that the
 # dependencies are compiled twice in all.
@@ -22,8 +23,8 @@ UNIT      := $(addprefix ./cmd/,$(SHIPPED)) ./internal/... ./pkg/... ./test/comp
 RELEASED_TESTS := go test -count=1 -run '^TestReleased' $(addprefix ./cmd/,$(SHIPPED)) ./test/compat
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install image dist vendor generate test test-unit test-alerts e2e-ibmcloud \
-	soak deflake bench lint vet verify release kube-binaries race-binaries FORCE
+.PHONY: help demo sandbox build install image push dist vendor generate test test-unit test-image test-alerts \
+	e2e-ibmcloud soak deflake bench lint vet verify release kube-binaries race-binaries FORCE
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-14s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,8 +44,14 @@ build: $(addprefix bin/,$(SHIPPED)) ## Build the controller and the plugin into 
 install: ## Install the controller and the plugin into Go's bin directory (GOBIN)
 	$(RELEASE) go install -ldflags '$(LDFLAGS)' $(addprefix ./cmd/,$(SHIPPED))
 
-image: vendor ## Build the container image (IMAGE, ENGINE)
-	$(ENGINE) build --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
+image: ## Write the image as an OCI archive (IMAGE_ARCHIVE, IMAGE_PLATFORMS)
+	@$(RELEASE) hack/image.sh '$(IMAGE_ARCHIVE)' '$(VERSION)' $(IMAGE_PLATFORMS)
+
+# The name is checked first, since the build takes minutes.
+push: ## Build the image, push it to IMAGE, and print its name by digest
+	@$(RELEASE) go -C hack/image run . check "$$IMAGE"
+	@$(MAKE) --no-print-directory image
+	@$(RELEASE) go -C hack/image run . push '$(abspath $(IMAGE_ARCHIVE))' "$$IMAGE"
 
 dist: ## Write release archives and checksums into dist/ (PLATFORMS, VERSION)
 	$(RELEASE) hack/dist.sh '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
@@ -62,6 +69,10 @@ test: kube-binaries race-binaries ## Run all tests with the race detector (PACKA
 
 test-unit: ## Run the tests that need no API server, without the race detector (ARGS)
 	$(RELEASE) go test $(UNIT) $(ARGS)
+
+test-image: ## Test the image tool, which is a module of its own
+	$(RELEASE) go -C hack/image vet ./...
+	$(RELEASE) go -C hack/image test ./...
 
 test-alerts: ## Test the alert rules; needs promtool
 	hack/test-alerts.sh
@@ -82,7 +93,7 @@ bench: kube-binaries bin/machine-controller-manager bin/bench ## Measure scaling
 	@bin/bench $(addprefix --controller ,bin/machine-controller-manager $(CONTROLLER)) $(ARGS)
 
 lint: ## Run golangci-lint
-	linter=$$(hack/golangci-lint.sh) && $(RELEASE) "$$linter" run $(PACKAGES)
+	linter=$$(hack/golangci-lint.sh) && $(RELEASE) "$$linter" run $(PACKAGES) && cd hack/image && $(RELEASE) "$$linter" run
 
 vet: ## Run go vet
 	$(RELEASE) go vet $(PACKAGES)

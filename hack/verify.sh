@@ -20,6 +20,7 @@ cd "$work/regenerated"
 say "Checking generated code and go.mod"
 go generate ./...
 go mod tidy
+go -C hack/image mod tidy
 (cd .. && diff -ru committed regenerated) || die "Out of date: run 'make generate' and 'go mod tidy'."
 
 say "Running the Dockerfile's build command offline"
@@ -30,4 +31,4 @@ done
 build=$(sed -n 's/^RUN //p' Dockerfile)
 cd "$work/image"
 GOPROXY=off GOFLAGS='' GOMODCACHE="$work/no-modules" PATH="$(go env GOROOT)/bin:$PATH" VERSION=v0.0.0-verify sh -ec "$build"
-./machine-controller-manager --version | grep -F v0.0.0-verify || die "The image's binary does not report its version."
+rootfs/machine-controller-manager --version | grep -F v0.0.0-verify || die "The image's binary does not report its version."

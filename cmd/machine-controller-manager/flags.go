@@ -92,8 +92,6 @@ func (f *flags) settingsNamespace() string {
 }
 
 const (
-	leaseName = "machine-api-provider-ibmcloud-leader"
-
 	// The operator asks for fullLease. The other two let a leader ride out a
 	// restart of the API server.
 	fullLease         = 120 * time.Second

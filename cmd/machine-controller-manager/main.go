@@ -30,6 +30,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/leader"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/controller"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
@@ -125,7 +126,7 @@ func newManager(f *flags) (manager.Manager, error) {
 		Metrics:                metricsserver.Options{BindAddress: f.metricsAddress},
 
 		LeaderElection:          f.leaderElect,
-		LeaderElectionID:        leaseName,
+		LeaderElectionID:        leader.LeaseName,
 		LeaderElectionNamespace: f.leaseNamespace,
 		// The process ends with the manager, so a successor need not wait out the lease.
 		LeaderElectionReleaseOnCancel: true,
@@ -153,6 +154,13 @@ func newManager(f *flags) (manager.Manager, error) {
 	}
 	if f.leaseNamespace == "" {
 		options.LeaderElectionNamespace = f.namespace
+	}
+	// Without a namespace, the manager finds the pod's and makes its own lock.
+	if f.leaderElect && options.LeaderElectionNamespace != "" {
+		options.LeaderElectionResourceLockInterface, err = leader.NewLock(restConfig, options.LeaderElectionNamespace, version.String(), renewDeadline)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return manager.New(restConfig, options)
 }
