@@ -8,6 +8,8 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	operatorv1alpha1 "github.com/openshift/api/operator/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -23,10 +25,10 @@ const (
 	Container  = "machine-controller"
 )
 
-// NewScheme returns a scheme of Kubernetes' own kinds, the Machine API and config.openshift.io.
+// NewScheme returns a scheme of Kubernetes' own kinds, and those of OpenShift's that the provider reads.
 func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, machinev1.Install, configv1.Install)
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, machinev1.Install, configv1.Install, mcfgv1.Install, operatorv1alpha1.Install)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
 }

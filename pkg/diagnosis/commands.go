@@ -147,13 +147,18 @@ func (c Commands) etcdCaution() *Caution {
 	}
 }
 
-// ibmcloud names the region, since the command works in the one last targeted.
+// CloudCommand returns an "ibmcloud is" command. It names the region, since that
+// tool works in the one last targeted.
+func CloudCommand(region string, args ...string) string {
+	return line("ibmcloud", "target", "-r", region) + " && " + line(append([]string{"ibmcloud", "is"}, args...)...)
+}
+
 func ibmcloud(server *cloud.Server, verb string, flags ...string) string {
 	noun := "instance"
 	if server.Location.Kind == cloud.BareMetal {
 		noun = "bare-metal-server"
 	}
-	return line("ibmcloud", "target", "-r", server.Location.Region) + " && " + line(append([]string{"ibmcloud", "is", noun + verb, server.ID}, flags...)...)
+	return CloudCommand(server.Location.Region, append([]string{noun + verb, server.ID}, flags...)...)
 }
 
 func showServer(server *cloud.Server) Step {

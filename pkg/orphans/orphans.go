@@ -1,5 +1,5 @@
 // Package orphans finds the servers that carry a cluster's owned tag and that
-// no Machine claims. It only reads.
+// no Machine claims, and those that only their names give away. It only reads.
 package orphans
 
 import (
@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
@@ -50,12 +51,18 @@ type Search struct {
 	Servers   []cloud.Server
 	Machines  []machinev1.Machine
 	Tags      TagReader
+	// Prefixes begin the names of the cluster's Machines, beside its id and a hyphen.
+	Prefixes []string
 }
 
 // Result is what a search found.
 type Result struct {
 	// Orphans are sorted oldest first.
 	Orphans []cloud.Server
+	// Suspects are named like the cluster's Machines, and are not known to have any
+	// cluster's tag. A server is tagged only once its Machine has recorded it, so a
+	// create call that lands after the Machine is gone leaves such a one.
+	Suspects []cloud.Server
 	// Unchecked counts the unclaimed servers whose tags are not known.
 	Unchecked int
 	// Err is why one of them could not be read. It is nil if only MaxReads is to blame.
@@ -78,14 +85,16 @@ type question struct{ crn, tag string }
 
 type answer struct {
 	known, tagged bool
-	err           error
+	// foreign is set if the server has another cluster's owned tag.
+	foreign bool
+	err     error
 	// staleAt is zero until the first read.
 	staleAt time.Time
 	askedAt time.Time
 }
 
-// suspect is a server that no Machine claims.
-type suspect struct {
+// candidate is a server that no Machine claims.
+type candidate struct {
 	server cloud.Server
 	*answer
 }
@@ -99,7 +108,7 @@ func NewFinder(clock clock.PassiveClock, options Options) *Finder {
 func (f *Finder) Find(ctx context.Context, search Search) Result {
 	now, tag := f.clock.Now(), tags.OwnedTag(search.ClusterID)
 	ids, names := claims(search.Machines)
-	var suspects []suspect
+	var candidates []candidate
 	for _, server := range search.Servers {
 		young := f.options.MinAge > 0 && now.Sub(server.CreatedAt) < f.options.MinAge
 		if ids[server.ID] || names[server.Name] || server.State == cloud.Deleting || young {
@@ -110,42 +119,58 @@ func (f *Finder) Find(ctx context.Context, search Search) Result {
 			f.answers[q] = &answer{}
 		}
 		f.answers[q].askedAt = now
-		suspects = append(suspects, suspect{server, f.answers[q]})
+		candidates = append(candidates, candidate{server, f.answers[q]})
 	}
 	maps.DeleteFunc(f.answers, func(_ question, a *answer) bool { return now.Sub(a.askedAt) > rememberFor })
 
 	var result Result
-	for group := range slices.Chunk(f.toRead(suspects, search.ClusterID, now), readsAtOnce) {
+	for group := range slices.Chunk(f.toRead(candidates, search, now), readsAtOnce) {
 		read(ctx, search.Tags, group, tag, now)
-		if !slices.ContainsFunc(group, func(s suspect) bool { return s.err == nil }) {
+		if !slices.ContainsFunc(group, func(s candidate) bool { return s.err == nil }) {
 			break
 		}
 	}
-	for _, s := range suspects {
+	for _, s := range candidates {
 		if !s.known {
 			result.Unchecked++
 			result.Err = cmp.Or(result.Err, s.err)
-		} else if s.tagged {
+		}
+		if s.tagged {
 			result.Orphans = append(result.Orphans, s.server)
+		} else if !s.foreign && search.matchesName(s.server.Name) {
+			result.Suspects = append(result.Suspects, s.server)
 		}
 	}
-	slices.SortFunc(result.Orphans, func(a, b cloud.Server) int {
-		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(result.Orphans, oldestFirst)
+	slices.SortFunc(result.Suspects, oldestFirst)
 	return result
 }
 
-// toRead picks the suspects whose tags to read. Those named after the cluster
+func oldestFirst(a, b cloud.Server) int {
+	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+}
+
+func (s Search) matchesName(name string) bool {
+	return strings.HasPrefix(name, s.ClusterID+"-") || slices.ContainsFunc(s.Prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func isOwnedTag(name string) bool {
+	before, after, _ := strings.Cut(tags.OwnedTag("*"), "*")
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, before) && strings.HasSuffix(name, after)
+}
+
+// toRead picks the candidates whose tags to read. Those named after the cluster
 // are the likeliest orphans and go first, then those that have waited longest.
-func (f *Finder) toRead(suspects []suspect, clusterID string, now time.Time) []suspect {
-	stale := slices.DeleteFunc(slices.Clone(suspects), func(s suspect) bool { return s.staleAt.After(now) })
-	rank := func(s suspect) int {
-		if strings.HasPrefix(s.server.Name, clusterID) {
+func (f *Finder) toRead(candidates []candidate, search Search, now time.Time) []candidate {
+	stale := slices.DeleteFunc(slices.Clone(candidates), func(s candidate) bool { return s.staleAt.After(now) })
+	rank := func(s candidate) int {
+		if search.matchesName(s.server.Name) {
 			return 0
 		}
 		return 1
 	}
-	slices.SortFunc(stale, func(a, b suspect) int {
+	slices.SortFunc(stale, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.staleAt.Compare(b.staleAt), b.server.CreatedAt.Compare(a.server.CreatedAt))
 	})
 	if f.options.MaxReads > 0 {
@@ -154,9 +179,9 @@ func (f *Finder) toRead(suspects []suspect, clusterID string, now time.Time) []s
 	return stale
 }
 
-// read refreshes the answers of a group of suspects. One that fails keeps its
+// read refreshes the answers of a group of candidates. One that fails keeps its
 // old answer.
-func read(ctx context.Context, reader TagReader, group []suspect, tag string, now time.Time) {
+func read(ctx context.Context, reader TagReader, group []candidate, tag string, now time.Time) {
 	var reads sync.WaitGroup
 	for _, s := range group {
 		reads.Go(func() {
@@ -167,6 +192,7 @@ func read(ctx context.Context, reader TagReader, group []suspect, tag string, no
 			}
 			s.known, s.err = true, nil
 			s.tagged = slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag) })
+			s.foreign = !s.tagged && slices.ContainsFunc(names, isOwnedTag)
 			// A new server may be about to get its tags, so it is asked about sooner.
 			s.staleAt = now.Add(min(now.Sub(s.server.CreatedAt), rememberFor))
 		})
@@ -180,7 +206,9 @@ func claims(machines []machinev1.Machine) (ids, names map[string]bool) {
 	for i := range machines {
 		machine := &machines[i]
 		id := lifecycle.ClaimOf(machine).InstanceID
-		ids[id] = true
+		// A tool may have put back a provider ID that the status has superseded.
+		status, _ := v1.ProviderStatusFromRawExtension(machine.Status.ProviderStatus)
+		ids[id], ids[ptr.Deref(status.InstanceID, "")] = true, true
 		// Until it has a provider ID, a Machine can come to own its namesake.
 		if id == "" || ptr.Deref(machine.Spec.ProviderID, "") == "" {
 			names[machine.Name] = true

@@ -160,3 +160,20 @@ func TestAnOutageIsCheapAndKeepsOldAnswers(t *testing.T) {
 	g.Expect(names).To(HaveLen(100))
 	g.Expect(reads).To(BeNumerically("~", 5, 4))
 }
+
+func TestSuspectsGoByNameAndCarryNoClustersTag(t *testing.T) {
+	g, v := NewWithT(t), newVPC(orphans.Options{})
+	v.server("demo-late", 3*time.Hour, "team:a")
+	v.server("demo-unreadable", 2*time.Hour)
+	v.errs["demo-unreadable"] = errors.New("denied")
+	v.server("gpu-x4k9p", time.Hour)
+	v.server("demo-orphan", time.Hour, owned)
+	v.server("demo-2-worker", time.Hour, "kubernetes.io_cluster_demo-2:owned")
+	v.server("demolition", time.Hour)
+	v.server("demo-successor", time.Hour)
+	v.machine("demo-successor", "ibm://account///demo/id-retired", `{"instanceId": "id-demo-successor"}`)
+
+	result := v.finder.Find(t.Context(), orphans.Search{ClusterID: "demo", Servers: v.servers, Machines: v.machines, Tags: v, Prefixes: []string{"gpu-"}})
+	g.Expect(result.Suspects).To(Equal(v.servers[:3]))
+	g.Expect(result.Orphans).To(Equal(v.servers[3:4]))
+}
