@@ -11,6 +11,7 @@ import (
 // Cloud is one region, as one set of credentials sees it. It must be comparable.
 type Cloud interface {
 	Servers(ctx context.Context, location cloud.Location) (servers []cloud.Server, pages int, err error)
+	// CountServers is not called, and stays for compatibility.
 	CountServers(ctx context.Context, location cloud.Location) (int, error)
 	Server(ctx context.Context, kind cloud.Kind, id string) (cloud.Server, error)
 	CheckVPC(ctx context.Context, id string) error

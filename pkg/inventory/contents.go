@@ -1,13 +1,14 @@
 package inventory
 
 import (
+	"maps"
 	"reflect"
 	"time"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-// listLag is how long a list is forgiven for not showing one of our writes.
+// listLag is how long a poll is forgiven for not showing one of our writes.
 const listLag = 10 * time.Second
 
 // contents is the servers of a view, with the rules for merging what listings
@@ -27,8 +28,8 @@ type entry struct {
 	doubted bool
 	// round and edit are the counts when a single call last spoke of the server.
 	round, edit int
-	// writtenAt is when we last changed the server.
-	writtenAt time.Time
+	// seenAt is when the cloud last spoke of the server, and writtenAt when we last changed it.
+	seenAt, writtenAt time.Time
 }
 
 func newContents() contents {
@@ -73,18 +74,10 @@ func (c *contents) store(id string, e entry) {
 	c.entries[id] = e
 }
 
-// put stores the reply to a single call; writtenAt is zero for a read.
-func (c *contents) put(server cloud.Server, writtenAt time.Time) {
-	c.store(server.ID, entry{server: server, writtenAt: writtenAt})
-	c.names[server.Name] = server.ID
-}
-
-// putRead drops the reply to a read that another call has overtaken, since the
-// poller reads a server while its Machine changes it.
-func (c *contents) putRead(server cloud.Server, editsWhenAsked int) {
-	if c.entries[server.ID].edit <= editsWhenAsked {
-		c.put(server, time.Time{})
-	}
+// put stores the reply to a single call.
+func (c *contents) put(e entry) {
+	c.store(e.server.ID, e)
+	c.names[e.server.Name] = e.server.ID
 }
 
 // doubt keeps the server, so that the next listing is no news to its Machine
@@ -96,15 +89,18 @@ func (c *contents) doubt(id string) {
 	}
 }
 
-func (c *contents) remove(id string) {
-	c.store(id, entry{removed: true})
+// dropRemoved forgets the servers that were found gone before a time. A listing
+// does that too, but a crowded VPC is never listed again.
+func (c *contents) dropRemoved(before time.Time) {
+	maps.DeleteFunc(c.entries, func(_ string, e entry) bool { return e.removed && e.seenAt.Before(before) })
+	maps.DeleteFunc(c.names, func(_, id string) bool { return c.withID(id) == nil })
 }
 
 // merged returns the contents after the complete listing of the present round.
 func (c *contents) merged(listed []cloud.Server, startedAt time.Time) contents {
 	next := contents{entries: make(map[string]entry, len(listed)), names: make(map[string]string, len(listed)), round: c.round, edits: c.edits}
 	for _, server := range listed {
-		next.entries[server.ID] = entry{server: server}
+		next.entries[server.ID] = entry{server: server, seenAt: startedAt}
 		next.names[server.Name] = server.ID
 	}
 	for id, known := range c.entries {
@@ -119,7 +115,7 @@ func (c *contents) merged(listed []cloud.Server, startedAt time.Time) contents {
 	return next
 }
 
-// lags reports whether a listing looks older than our write.
+// lags reports whether a reply looks older than our write.
 func lags(written, listed cloud.Server, wasListed bool) bool {
 	switch written.State {
 	case cloud.Deleting:

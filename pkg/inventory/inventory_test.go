@@ -23,6 +23,7 @@ type stubCloud struct {
 	servers              []cloud.Server
 	listTakes, readTakes time.Duration
 	listErr, deleteErr   error
+	unreadable           string
 	rate                 float64
 	pages, reads, probes int
 	woken                []string
@@ -48,16 +49,14 @@ func (c *stubCloud) Servers(ctx context.Context, _ cloud.Location) ([]cloud.Serv
 	}
 }
 
-func (c *stubCloud) CountServers(context.Context, cloud.Location) (total int, err error) {
-	c.with(func() { c.pages, total, err = c.pages+1, len(c.servers), c.listErr })
-	return total, err
-}
-
 func (c *stubCloud) Server(_ context.Context, _ cloud.Kind, id string) (cloud.Server, error) {
 	c.mu.Lock()
 	defer time.Sleep(c.readTakes)
 	defer c.mu.Unlock()
 	c.reads++
+	if id == c.unreadable {
+		return cloud.Server{}, cloud.Errorf(cloud.Retry, cloud.ReasonUnavailable, "down")
+	}
 	if i := slices.IndexFunc(c.servers, func(s cloud.Server) bool { return s.ID == id }); i >= 0 {
 		return c.servers[i], nil
 	}
@@ -210,9 +209,16 @@ func TestOnlyACompleteListingReplacesTheView(t *testing.T) {
 			t.Errorf("woke %v on recovery", woken)
 		}
 
+		if listed, ok := f.registry.Listed(cloud.Location{}); !ok || len(listed) != 1 {
+			t.Errorf("listed %v, %v", listed, ok)
+		}
+
 		f.with(func() { f.listErr, f.servers = outage, nil })
-		if calls, woken := f.during(10 * time.Minute); calls > 25 || len(woken) > 0 || f.registry.Age() != 10*time.Minute {
+		if calls, woken := f.during(10 * time.Minute); calls > 25 || len(woken) > 0 || f.registry.Age() < 10*time.Minute {
 			t.Errorf("in an outage: %d calls, woke %v, age %v", calls, woken, f.registry.Age())
+		}
+		if _, ok := f.registry.Listed(cloud.Location{}); ok {
+			t.Error("an outage passes for a listing")
 		}
 		f.expectState("a", cloud.Running)
 	})
@@ -281,27 +287,113 @@ func TestOneServerInMotionDoesNotListALargeFleet(t *testing.T) {
 	})
 }
 
-func TestACrowdedVPCAtRestIsCounted(t *testing.T) {
-	for _, machines := range []int{10, 100} {
-		servers, names := fleet(3000, cloud.Running)
-		inBubble(t, servers, func(t *testing.T, f *fixture) {
-			f.watch(names[:machines]...)
-			if calls, _ := f.during(time.Hour); calls != 6*(31+9) {
-				t.Errorf("%d Machines: %d calls an hour, want a listing every ten minutes and a count in between", machines, calls)
-			}
-			f.with(func() { f.servers = f.servers[1:] })
-			if _, woken := f.during(time.Minute); !slices.Equal(woken, names[:1]) {
-				t.Errorf("%d Machines: woke %v for a deletion", machines, woken)
-			}
-			if calls, _ := f.during(time.Minute); calls != 1 {
-				t.Errorf("%d Machines: %d calls in the minute after that", machines, calls)
-			}
-			f.with(func() { f.servers[0] = server("another's", cloud.Running) })
-			if _, woken := f.during(10 * time.Minute); !slices.Equal(woken, names[1:2]) {
-				t.Errorf("%d Machines: woke %v for a deletion that left the count as it was", machines, woken)
-			}
+func TestAtRestEveryChangeIsSeenSoonAtACostThatFollowsTheFleet(t *testing.T) {
+	for _, tc := range []struct{ machines, servers, callsAMinute int }{
+		{10, 10, 1}, {10, 3000, 10}, {10, 30000, 10}, {100, 3000, 31}, {100, 30000, 100}, {200, 30000, 200},
+	} {
+		t.Run(fmt.Sprint(tc.machines, " of ", tc.servers), func(t *testing.T) {
+			servers, names := fleet(tc.servers, cloud.Running)
+			inBubble(t, servers, func(t *testing.T, f *fixture) {
+				f.watch(names[:tc.machines]...)
+				f.during(90 * time.Second)
+				if calls, _ := f.during(10 * time.Minute); calls != 10*tc.callsAMinute {
+					t.Errorf("%d calls in ten minutes, want %d a minute", calls, tc.callsAMinute)
+				}
+				// Neither change alters the number of servers.
+				f.with(func() { f.servers[0].State, f.servers[1] = cloud.Stopped, server("another's", cloud.Running) })
+				if _, woken := f.during(time.Minute); !slices.Equal(slices.Sorted(slices.Values(woken)), names[:2]) {
+					t.Errorf("woke %v for a stop and a deletion", woken)
+				}
+				f.with(func() { f.servers[1] = server(names[1], cloud.Running) })
+				if _, woken := f.during(time.Minute); !slices.Equal(woken, names[1:2]) {
+					t.Errorf("woke %v for a server that was only hidden", woken)
+				}
+			})
 		})
 	}
+}
+
+func TestServersInMotionDoNotPutOffALookAtTheRest(t *testing.T) {
+	servers, names := fleet(12000, cloud.Starting)
+	servers[0].State = cloud.Running
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.watch(names[:110]...)
+		for _, state := range []cloud.State{cloud.Stopped, cloud.Running, cloud.Stopped, cloud.Failed} {
+			f.with(func() { f.servers[0].State = state })
+			f.during(2 * time.Minute)
+			f.expectState(names[0], state)
+		}
+	})
+}
+
+func TestAServerThatCannotBeReadHidesNoOther(t *testing.T) {
+	servers, names := fleet(3000, cloud.Running)
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.unreadable = names[0]
+		f.watch(names[:20]...)
+		for _, state := range []cloud.State{cloud.Stopped, cloud.Running, cloud.Stopped} {
+			f.with(func() {
+				for i := range 20 {
+					f.servers[i].State = state
+				}
+			})
+			f.during(2 * time.Minute)
+			for _, name := range names[1:20] {
+				f.expectState(name, state)
+			}
+		}
+	})
+}
+
+func TestAScaleDownInACrowdIsSeenPromptlyForACallAMachine(t *testing.T) {
+	servers, names := fleet(3100, cloud.Running)
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.watch(names[:100]...)
+		f.during(time.Second)
+		for i, name := range names[:100] {
+			f.with(func() { f.servers[i].State = cloud.Deleting })
+			if err := f.view.Delete(t.Context(), server(name, cloud.Running)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		before, _ := f.during(10 * time.Second)
+		f.with(func() { f.servers = f.servers[100:] })
+		if after, woken := f.during(7 * time.Second); len(woken) != 100 || before+after > 100 {
+			t.Errorf("woke %d Machines, for %d calls", len(woken), before+after)
+		}
+	})
+}
+
+func TestAPollThatLagsDoesNotLoseANewServer(t *testing.T) {
+	servers, _ := fleet(3000, cloud.Running)
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.watch("new")
+		f.during(30 * time.Second)
+		if _, err := f.view.Create(t.Context(), cloud.LaunchRequest{Name: "new"}); err != nil {
+			t.Fatal(err)
+		}
+		if calls, woken := f.during(8 * time.Second); calls == 0 || len(woken) > 0 {
+			t.Errorf("%d calls woke %v", calls, woken)
+		}
+		f.expectState("new", cloud.Pending)
+		f.during(4 * time.Second)
+		f.expectState("new", "")
+	})
+}
+
+func TestAllListsACrowdThatTheViewNoLongerDoes(t *testing.T) {
+	servers, names := fleet(3000, cloud.Running)
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.watch(names[0])
+		f.with(func() { f.servers = f.servers[:2000] })
+		f.during(11 * time.Minute)
+		if _, ok := f.registry.Listed(cloud.Location{}); ok {
+			t.Error("an old listing passes for a recent one")
+		}
+		if all, err := f.view.All(t.Context()); err != nil || len(all) != 2000 {
+			t.Errorf("got %d servers, %v", len(all), err)
+		}
+	})
 }
 
 func TestACrowdedVPCInMotionStaysCheap(t *testing.T) {
@@ -310,7 +402,7 @@ func TestACrowdedVPCInMotionStaysCheap(t *testing.T) {
 		inBubble(t, servers, func(t *testing.T, f *fixture) {
 			f.watch(names[:2]...)
 			f.during(30 * time.Second) // The first listing is paid for with a long pause.
-			if calls, _ := f.during(time.Minute); calls != 60 {
+			if calls, _ := f.during(time.Minute); calls < 60 || calls > 62 {
 				t.Errorf("%d calls for 30 polls of two servers", calls)
 			}
 		})

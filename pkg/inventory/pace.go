@@ -1,94 +1,81 @@
 package inventory
 
-import "time"
+import (
+	"time"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
+)
 
 const (
 	// movingPause is the time between polls while a watched server is in motion.
 	movingPause = 2 * time.Second
-	// crawlingPause takes its place when nothing has changed for crawlAfter, as
-	// when bare metal boots or a deletion hangs.
-	crawlingPause = 10 * time.Second
-	crawlAfter    = 2 * time.Minute
-	// surveyEvery bounds how long a change made in the console goes unnoticed.
-	surveyEvery = time.Minute
-	// failedPause is the longest wait after a poll that failed.
-	failedPause = 30 * time.Second
-	// relistAfter is how long cheaper calls may stand in for a listing.
-	relistAfter = 10 * time.Minute
-	// cheapSurvey is the most calls that are not worth trying to save.
-	cheapSurvey = 3
+	// slowPause takes its place when nothing has changed for slowAfter, as when
+	// bare metal boots or a deletion hangs.
+	slowPause = 10 * time.Second
+	slowAfter = 2 * time.Minute
+	// resyncPeriod is how often every watched server is looked at, moving or not.
+	resyncPeriod = time.Minute
 
-	// Polling takes at most shareOfRate of the client's calls. maxCallRate also
-	// caps it outright, or its total cost would grow with the square of the
-	// fleet: a larger one has more pages and is in motion for longer.
+	// Polling takes at most shareOfRate of the client's calls.
 	shareOfRate = 0.25
+	// maxCallRate caps the polls between resyncs, or their total cost would grow
+	// with the square of the fleet: a larger one has more pages and is in motion
+	// for longer.
 	maxCallRate = 1.25
 )
 
-// pace is the recent history of polling, from which follow when and how to poll next.
+// pace is the recent history of polling, from which follows when to poll next.
 type pace struct {
-	// listedAt is the end of the last complete listing, surveyedAt of the last
-	// poll that spoke for every watched server, and polledAt of the last of any kind.
-	listedAt, surveyedAt, polledAt time.Time
-	changedAt                      time.Time
-	// pages and listed are the size of the last listing, and calls the cost of the last poll.
-	pages, listed, calls int
-	// total is how many servers there were at the last survey, or 0 if that is
-	// unknown or one of ours has been in motion since.
-	total    int
+	// startedAt, endedAt and calls describe the last poll.
+	startedAt, endedAt time.Time
+	calls              int
+	// listedAt is when the last complete listing ended, and pages its size.
+	listedAt time.Time
+	pages    int
+	// resyncedAt is when the last poll that covered every watched server began.
+	resyncedAt time.Time
+	changedAt  time.Time
+	// credit is one call for each of our writes. It pays for what other people's
+	// servers add to a poll, so that a crowd slows a scale-up or -down little, and
+	// cannot multiply its cost.
+	credit int
+
 	failures int
 	err      error
+	retryAt  time.Time
 }
 
-// due returns when to poll next.
-func (p *pace) due(moving bool, rate float64) time.Time {
-	pause := surveyEvery - p.polledAt.Sub(p.surveyedAt)
+func (p *pace) isResyncDue(now time.Time) bool { return now.Sub(p.resyncedAt) >= resyncPeriod }
+
+// due returns when to poll next, given the calls a second that the client allows.
+func (p *pace) due(moving bool, watched int, rate float64) time.Time {
+	next := p.resyncedAt.Add(resyncPeriod)
 	switch {
 	case p.failures > 0:
-		pause = min(time.Second<<min(p.failures, 5), failedPause)
-	case moving && p.polledAt.Sub(p.changedAt) < crawlAfter:
-		pause = movingPause
+		next = p.retryAt
 	case moving:
-		pause = crawlingPause
+		pause := movingPause
+		if p.endedAt.Sub(p.changedAt) >= slowAfter {
+			pause = slowPause
+		}
+		ownPages := watched/int(ibmapi.PageSize) + 1
+		unpaid := max(p.calls-p.credit, min(p.calls, ownPages))
+		next = background.Earlier(next, p.endedAt.Add(max(pause, timeFor(unpaid, maxCallRate))))
 	}
-	budget := min(rate*shareOfRate, maxCallRate)
-	return p.polledAt.Add(max(pause, time.Duration(float64(p.calls)/budget*float64(time.Second))))
+	if earliest := p.startedAt.Add(timeFor(p.calls, rate*shareOfRate)); earliest.After(next) {
+		return earliest
+	}
+	return next
 }
 
-// method is a way to poll.
-type method int
-
-const (
-	listAll method = iota
-	readWatched
-	// readMoving is the one method that is not a survey.
-	readMoving
-	// countFirst surveys only if the number of servers has changed. That shows a
-	// deletion. A stop, or a deletion that another's new server makes up for,
-	// shows in the next listing.
-	countFirst
-)
-
-// method returns the cheapest way to learn what is due, given how many servers
-// are watched and how many of those are in motion.
-func (p *pace) method(now time.Time, watched, moving int) method {
-	mostlyOthers := 2*watched < p.listed
-	switch {
-	case now.Sub(p.listedAt) >= relistAfter:
-		return listAll
-	case moving > 0 && moving < min(watched, p.pages) && now.Sub(p.surveyedAt) < surveyEvery:
-		return readMoving
-	case moving == 0 && mostlyOthers && min(watched, p.pages) > cheapSurvey:
-		return countFirst
-	default:
-		return p.survey(watched)
-	}
+// begin takes from the credit what the pause has not paid of the last poll.
+func (p *pace) begin(now time.Time) {
+	paid := int(min(now.Sub(p.endedAt), time.Hour).Seconds() * maxCallRate)
+	p.credit = max(p.credit-max(p.calls-paid, 0), 0)
+	p.startedAt = now
 }
 
-// survey returns the cheaper way to hear of every watched server.
-func (p *pace) survey(watched int) method {
-	if watched > 0 && watched < p.pages {
-		return readWatched
-	}
-	return listAll
+func timeFor(calls int, rate float64) time.Duration {
+	return time.Duration(float64(calls) / rate * float64(time.Second))
 }

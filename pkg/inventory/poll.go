@@ -1,138 +1,154 @@
 package inventory
 
 import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-func (v *View) poll() {
-	v.refresh()
+// parallelReads keeps a poll short.
+const parallelReads = 4
+
+func (v *View) run() {
+	v.poll()
 	close(v.tried)
 	for v.await() {
-		v.refresh()
+		v.poll()
 	}
 }
 
 // await returns when a poll is due, or false when the view has ended.
 func (v *View) await() bool {
-	for {
+	for v.lifetime.Err() == nil {
 		v.mu.Lock()
-		moving := v.moving()
-		due := v.pace.due(moving, v.cloud.Rate()/float64(v.sharers.Load()))
+		moving := v.isAnyMoving()
+		left := v.pace.due(moving, len(v.watchers), v.cloud.Rate()/float64(v.sharers.Load())).Sub(v.clock.Now())
 		v.mu.Unlock()
-
-		// In motion no nudge can bring the poll forward, so a burst of writes
-		// does not cause a scan of the watchers for each.
+		if left <= 0 {
+			return true
+		}
+		// In motion the time is worked out afresh at a steady beat, so that a burst
+		// of writes does not cause a scan of the watchers for each.
 		nudge := v.nudge
 		if moving {
-			nudge = nil
+			nudge, left = nil, min(left, movingPause)
 		}
-		timer := v.clock.NewTimer(due.Sub(v.clock.Now()))
+		timer := v.clock.NewTimer(left)
 		select {
 		case <-timer.C():
-			return v.lifetime.Err() == nil
 		case <-nudge:
-			timer.Stop()
 		case <-v.lifetime.Done():
-			timer.Stop()
-			return false
 		}
+		timer.Stop()
 	}
+	return false
 }
 
-// unsettled reports whether a server is due to change by itself. IBM does not
+// isMoving reports whether a server is due to change by itself. IBM does not
 // promise that its address is chosen by the time that it runs.
-func unsettled(server cloud.Server) bool {
+func isMoving(server cloud.Server) bool {
 	return server.State.InMotion() || (server.State == cloud.Running && len(server.Addresses) == 0)
 }
 
-func (v *View) moving() bool {
+func (v *View) isAnyMoving() bool {
 	for machine, id := range v.watchers {
-		if found := v.contents.of(machine.Name, id); len(found) > 0 && unsettled(found[0]) {
+		if slices.ContainsFunc(v.contents.of(machine.Name, id), isMoving) {
 			return true
 		}
 	}
 	return false
 }
 
-// watch is a Machine, and its server as last seen.
-type watch struct {
+// target is a server to read for a Machine.
+type target struct {
 	machine types.NamespacedName
-	server  cloud.Server
+	id      string
 }
 
-// outcome is what one poll cost and found.
-type outcome struct {
+// pollResult is what one poll cost and found.
+type pollResult struct {
 	calls   int
 	changed []types.NamespacedName
-	// total is how many servers there are, if the poll has shown that.
-	total int
-	err   error
+	err     error
 }
 
-// refresh polls once, and wakes the Machines whose servers have changed.
-func (v *View) refresh() {
+// poll reads the servers that are due, or lists if that takes no more calls. So
+// it never costs more than a call for each Machine, however crowded the VPC.
+func (v *View) poll() {
+	now := v.clock.Now()
 	v.mu.Lock()
-	var watched, moving []watch
-	for machine, id := range v.watchers {
-		for _, server := range v.contents.of(machine.Name, id) {
-			watched = append(watched, watch{machine, server})
-			if unsettled(server) {
-				moving = append(moving, watch{machine, server})
-			}
-		}
-	}
-	before := v.pace
+	v.pace.begin(now)
+	resync := v.pace.isResyncDue(now)
+	targets := v.targets(resync, now)
+	list := len(targets) >= v.pace.pages || resync && len(v.watchers) >= v.pace.pages
 	v.mu.Unlock()
 
-	var got outcome
-	method := before.method(v.clock.Now(), len(watched), len(moving))
-	switch method {
-	case listAll:
+	var got pollResult
+	if list {
 		got = v.list()
-	case readWatched:
-		got = v.readEach(watched)
-	case readMoving:
-		got = v.readEach(moving)
-	case countFirst:
-		got = v.countFirst(before, watched)
+	} else {
+		got = v.readEach(targets)
 	}
 	if got.err != nil && v.lifetime.Err() == nil {
 		klog.FromContext(v.lifetime).Error(got.err, "Cannot refresh the inventory", "vpc", v.location.VPCID, "cause", cloud.AsError(got.err).Cause)
 	}
-	v.note(method, got)
+	v.record(got, list || resync)
 	for _, machine := range got.changed {
 		v.wake(machine)
 	}
 }
 
-func (v *View) note(method method, got outcome) {
+// targets returns the servers in motion and, for a resync, the rest. Those heard
+// of lately are left out, so that a resync that failed goes on where it stopped.
+func (v *View) targets(resync bool, now time.Time) (targets []target) {
+	for machine, id := range v.watchers {
+		found := v.contents.of(machine.Name, id)
+		if len(found) > 0 {
+			id = found[0].ID
+		}
+		stale := id != "" && now.Sub(v.contents.entries[id].seenAt) >= resyncPeriod/2
+		if slices.ContainsFunc(found, isMoving) || resync && stale {
+			targets = append(targets, target{machine, id})
+		}
+	}
+	return targets
+}
+
+func (v *View) record(got pollResult, resynced bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	now := v.clock.Now()
-	v.pace.polledAt, v.pace.calls, v.pace.total, v.pace.err = now, got.calls, got.total, got.err
-	if len(got.changed) > 0 || !v.moving() {
-		v.pace.changedAt = now
+	p, now := &v.pace, v.clock.Now()
+	p.endedAt, p.calls, p.err = now, got.calls, got.err
+	if len(got.changed) > 0 || !v.isAnyMoving() {
+		p.changedAt = now
 	}
 	if got.err != nil {
-		v.pace.failures, v.pace.total = v.pace.failures+1, 0
+		p.failures++
+		p.retryAt = now.Add(background.Backoff(p.failures, cloud.AsError(got.err).RetryAfter))
 		return
 	}
-	v.pace.failures = 0
-	if method != readMoving {
-		v.pace.surveyedAt = now
+	p.failures = 0
+	if resynced {
+		p.resyncedAt = p.startedAt
+		v.contents.dropRemoved(now.Add(-resyncPeriod))
 	}
 }
 
-func (v *View) list() outcome {
+func (v *View) list() pollResult {
 	v.mu.Lock()
 	v.contents.round++
 	v.mu.Unlock()
 	startedAt := v.clock.Now()
 	listed, pages, err := v.cloud.Servers(v.lifetime, v.location)
-	got := outcome{calls: pages, total: len(listed), err: err}
+	got := pollResult{calls: pages, err: err}
 	if err != nil {
 		return got
 	}
@@ -148,35 +164,33 @@ func (v *View) list() outcome {
 		}
 	}
 	v.contents = next
-	v.pace.listedAt, v.pace.pages, v.pace.listed = v.clock.Now(), pages, len(listed)
+	v.pace.listedAt, v.pace.pages = v.clock.Now(), pages
 	return got
 }
 
-func (v *View) readEach(watches []watch) (got outcome) {
-	for _, w := range watches {
-		var found []cloud.Server
-		got.calls++
-		if found, got.err = v.Read(v.lifetime, w.machine, w.server.ID); got.err != nil {
-			break
-		}
-		if differ([]cloud.Server{w.server}, found) {
-			got.changed = append(got.changed, w.machine)
-		}
+// readEach gives up after a few failures, which look like an outage.
+func (v *View) readEach(targets []target) (got pollResult) {
+	var mu sync.Mutex
+	var failures atomic.Int64
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
+	for _, t := range targets {
+		reads.Go(func() error {
+			if failures.Load() >= parallelReads {
+				return nil
+			}
+			_, changed, err := v.read(v.lifetime, t.machine, t.id, listLag)
+			if err != nil {
+				failures.Add(1)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if got.calls++; changed {
+				got.changed = append(got.changed, t.machine)
+			}
+			return err
+		})
 	}
-	return got
-}
-
-func (v *View) countFirst(before pace, watched []watch) outcome {
-	total, err := v.cloud.CountServers(v.lifetime, v.location)
-	if err != nil || (total > 0 && total == before.total) {
-		return outcome{calls: 1, total: total, err: err}
-	}
-	var got outcome
-	if before.survey(len(watched)) == readWatched {
-		got = v.readEach(watched)
-	} else {
-		got = v.list()
-	}
-	got.calls, got.total = got.calls+1, total
+	got.err = reads.Wait()
 	return got
 }

@@ -63,7 +63,7 @@ func (r *Registry) Watch(machine types.NamespacedName, id string, c Cloud, locat
 		view = newView(r.lifetime, wanted, r.clock, r.wake)
 		r.views[wanted] = view
 		r.share(c)
-		defer func() { go view.poll() }()
+		defer func() { go view.run() }()
 	}
 	r.byMachine[machine] = view
 	view.watch(machine, id)
@@ -100,6 +100,20 @@ func (r *Registry) Views() []*View {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.views))
+}
+
+// Listed returns every server of a location, with no call and no wait. It has
+// them only if a view has listed them lately, and its last poll succeeded.
+func (r *Registry) Listed(location cloud.Location) (servers []cloud.Server, ok bool) {
+	for _, view := range r.Views() {
+		if view.location != location {
+			continue
+		}
+		if servers, ok = view.listed(); ok {
+			break
+		}
+	}
+	return servers, ok
 }
 
 // Age returns how long ago the stalest view last heard of all its servers.

@@ -7,12 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
+
+// maxListingAge is how old the word on servers that nobody watches may be.
+const maxListingAge = 10 * time.Minute
 
 // View is what is known of the servers in one location.
 type View struct {
@@ -26,7 +29,7 @@ type View struct {
 	tried chan struct{}
 	// nudge tells the poller that the next listing may be due sooner.
 	nudge  chan struct{}
-	probes singleflight.Group
+	probes sharedread.Group[struct{}]
 	// sharers counts the views, this one included, that draw on one rate limit.
 	sharers atomic.Int64
 
@@ -52,7 +55,7 @@ func newView(ctx context.Context, s scope, clock clock.Clock, wake func(types.Na
 		contents: newContents(),
 		watchers: map[types.NamespacedName]string{},
 		holders:  map[string][]types.NamespacedName{},
-		pace:     pace{surveyedAt: clock.Now()},
+		pace:     pace{resyncedAt: clock.Now()},
 	}
 }
 
@@ -69,9 +72,26 @@ func (v *View) ByName(ctx context.Context, name string) ([]cloud.Server, error) 
 	return v.cached(ctx, func(c *contents) []cloud.Server { return c.withName(name) })
 }
 
-// All returns every cached server.
+// All returns every server, watched or not. It lists them if the view has not
+// done so lately, as in a crowded VPC.
 func (v *View) All(ctx context.Context) ([]cloud.Server, error) {
+	v.mu.Lock()
+	outdated := !v.pace.listedAt.IsZero() && v.clock.Since(v.pace.listedAt) > maxListingAge
+	v.mu.Unlock()
+	if outdated {
+		servers, _, err := v.cloud.Servers(ctx, v.location)
+		return servers, err
+	}
 	return v.cached(ctx, (*contents).all)
+}
+
+func (v *View) listed() ([]cloud.Server, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.pace.err != nil || v.clock.Since(v.pace.listedAt) > maxListingAge {
+		return nil, false
+	}
+	return v.contents.all(), true
 }
 
 // cached waits for the first listing. Once one has succeeded the view answers
@@ -93,37 +113,49 @@ func (v *View) cached(ctx context.Context, pick func(*contents) []cloud.Server) 
 // Read asks the cloud for a server, on behalf of a Machine. The result is empty
 // if the cloud denies knowing it.
 func (v *View) Read(ctx context.Context, reader types.NamespacedName, id string) ([]cloud.Server, error) {
-	v.mu.Lock()
-	asked := v.contents.edits
-	v.mu.Unlock()
-	server, err := v.cloud.Server(ctx, v.location.Kind, id)
-	switch {
-	case cloud.Is(err, cloud.NotFound):
-		v.learn(reader, id, func(c *contents) { c.remove(id) })
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case server.Location == v.location:
-		v.learn(reader, id, func(c *contents) { c.putRead(server, asked) })
-	}
-	return []cloud.Server{server}, nil
+	found, _, err := v.read(ctx, reader, id, 0)
+	return found, err
 }
 
-// learn stores what one Machine has read, and tells the others that record the
-// server, as the original of a copy does: the next poll will be no news to them.
-func (v *View) learn(reader types.NamespacedName, id string, change func(*contents)) {
-	var others []types.NamespacedName
+// read also reports whether the view has changed. For the length of lag, the view
+// prefers our own write to a reply that does not show it yet.
+func (v *View) read(ctx context.Context, reader types.NamespacedName, id string, lag time.Duration) (found []cloud.Server, changed bool, err error) {
+	v.mu.Lock()
+	edits := v.contents.edits
+	v.mu.Unlock()
+	startedAt := v.clock.Now()
+	server, err := v.cloud.Server(ctx, v.location.Kind, id)
+	exists := err == nil
+	if exists {
+		found = []cloud.Server{server}
+	} else if !cloud.Is(err, cloud.NotFound) {
+		return nil, false, err
+	}
+
+	var holders []types.NamespacedName
 	v.edit(func(c *contents) {
-		before := c.withID(id)
-		if change(c); differ(before, c.withID(id)) {
-			others = slices.Clone(v.holders[id])
+		before, known := c.withID(id), c.entries[id]
+		switch {
+		case startedAt.Sub(known.writtenAt) < lag && lags(known.server, server, exists):
+		case !exists:
+			c.store(id, entry{removed: true, seenAt: startedAt})
+		// The poller reads a server while its Machine changes it, so another call
+		// may have overtaken this one.
+		case server.Location == v.location && known.edit <= edits:
+			c.put(entry{server: server, seenAt: startedAt})
+		}
+		if changed = differ(before, c.withID(id)); changed {
+			holders = slices.Clone(v.holders[id])
 		}
 	})
-	for _, machine := range others {
+	// The next poll will be no news to the others that record the server, as the
+	// original of a copy does.
+	for _, machine := range holders {
 		if machine != reader {
 			v.wake(machine)
 		}
 	}
+	return found, changed, nil
 }
 
 // GroupVisible reports whether the credentials can see into the view's resource
@@ -142,12 +174,7 @@ func (v *View) VPCReadable(ctx context.Context, maxAge time.Duration) (bool, err
 		return true, nil
 	}
 
-	var err error
-	if maxAge == 0 {
-		err = v.probeVPC(ctx)
-	} else {
-		_, err, _ = v.probes.Do("", func() (any, error) { return nil, v.probeVPC(ctx) })
-	}
+	_, err := v.probes.Fresh(ctx, "", func(ctx context.Context) (struct{}, error) { return struct{}{}, v.probeVPC(ctx) })
 	if cloud.Is(err, cloud.NotFound) {
 		return false, nil
 	}
@@ -170,7 +197,7 @@ func (v *View) probeVPC(ctx context.Context) error {
 func (v *View) Create(ctx context.Context, request cloud.LaunchRequest) (cloud.Server, error) {
 	server, err := v.cloud.CreateServer(ctx, request)
 	if err == nil {
-		v.edit(func(c *contents) { c.put(server, v.clock.Now()) })
+		v.recordWrite(server)
 	}
 	return server, err
 }
@@ -200,18 +227,22 @@ func (v *View) PowerOn(ctx context.Context, server cloud.Server) error {
 
 func (v *View) change(ctx context.Context, server cloud.Server, next cloud.State, call func(context.Context, string) error) error {
 	err := call(ctx, server.ID)
-	if err != nil && cloud.AsError(err).Reason == cloud.ReasonThrottled {
-		return err
-	}
-	v.edit(func(c *contents) {
-		if err != nil {
-			c.doubt(server.ID)
-			return
-		}
+	switch {
+	case err == nil:
 		server.State = next
-		c.put(server, v.clock.Now())
-	})
+		v.recordWrite(server)
+	case cloud.AsError(err).Reason != cloud.ReasonThrottled:
+		v.edit(func(c *contents) { c.doubt(server.ID) })
+	}
 	return err
+}
+
+func (v *View) recordWrite(server cloud.Server) {
+	now := v.clock.Now()
+	v.edit(func(c *contents) {
+		c.put(entry{server: server, seenAt: now, writtenAt: now})
+		v.pace.credit = min(v.pace.credit+1, len(v.watchers))
+	})
 }
 
 func (v *View) edit(change func(*contents)) {
@@ -261,5 +292,5 @@ func (v *View) release(machine types.NamespacedName) {
 func (v *View) age() time.Duration {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.clock.Since(v.pace.surveyedAt)
+	return v.clock.Since(v.pace.resyncedAt)
 }
