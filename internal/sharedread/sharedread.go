@@ -6,6 +6,7 @@
 package sharedread
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -26,6 +27,8 @@ type Freshness struct {
 	Since Sequence
 	// Live rules out the answers of earlier reads, even within their TTL.
 	Live bool
+	// MaxAge, if set, is a shorter TTL for this caller.
+	MaxAge time.Duration
 }
 
 // Result is the outcome of a read. Its value is shared, and must not be edited.
@@ -35,7 +38,7 @@ type Result[V any] struct {
 	Began Sequence
 
 	ended   Sequence
-	expires time.Time
+	endedAt time.Time
 }
 
 // Group runs one read of a key at a time, and keeps the last result. The zero
@@ -95,7 +98,7 @@ func (g *Group[V]) Get(ctx context.Context, key string, f Freshness, read func(c
 func (g *Group[V]) find(key string, f Freshness) (Result[V], bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if answer, ok := g.answers[key]; ok && (answer.Began > f.Since || !f.Live && g.TTL > 0 && g.Clock.Now().Before(answer.expires)) {
+	if answer, ok := g.answers[key]; ok && (answer.Began > f.Since || !f.Live && g.TTL > 0 && g.Clock.Since(answer.endedAt) < cmp.Or(f.MaxAge, g.TTL)) {
 		return answer, true
 	}
 	failure := g.failures[key]
@@ -121,9 +124,8 @@ func (g *Group[V]) run(ctx context.Context, key string, read func(context.Contex
 		kept = g.failures
 	}
 	if g.TTL > 0 {
-		now := g.Clock.Now()
-		result.expires = now.Add(g.TTL)
-		maps.DeleteFunc(kept, func(_ string, old Result[V]) bool { return !now.Before(old.expires) })
+		result.endedAt = g.Clock.Now()
+		maps.DeleteFunc(kept, func(_ string, old Result[V]) bool { return result.endedAt.Sub(old.endedAt) >= g.TTL })
 	}
 	kept[key] = result
 }

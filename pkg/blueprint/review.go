@@ -3,14 +3,9 @@ package blueprint
 import (
 	"context"
 
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
-
-// fewAddresses is how near to full a subnet must be for a change in its free
-// addresses to explain a refusal.
-const fewAddresses = 8
 
 // Review finds out whether a failed launch is really the spec's fault, and
 // returns the error to act on. The request was built from cached lookups, and the
@@ -28,7 +23,7 @@ func (r *Resolver) Review(ctx context.Context, b *Blueprint, request cloud.Launc
 	reservationFull := func() bool { return request.ReservationID != "" && r.ReservationFull(ctx, request.ReservationID) }
 	// Room can come free between the refusal and the next lookup.
 	wasFull := reservationFull()
-	if shortage := r.checkAddresses(ctx, b, refusal); shortage != nil {
+	if shortage := r.blameSubnets(ctx, b, refusal); shortage != nil {
 		return shortage
 	}
 
@@ -49,35 +44,4 @@ func (r *Resolver) Review(ctx context.Context, b *Blueprint, request cloud.Launc
 	default:
 		return err
 	}
-}
-
-// checkAddresses returns an error if a lack of addresses may explain a refusal.
-// IBM documents no code for that, so the subnets are read.
-func (r *Resolver) checkAddresses(ctx context.Context, b *Blueprint, refusal *cloud.Error) *cloud.Error {
-	q := &lookup{resolver: r, freshness: sharedread.Freshness{Since: r.cache.Now(), Live: true}}
-	subnets, ok := q.list(ctx, cloud.Query{Type: cloud.Subnet, VPCID: b.Location.VPCID})
-	if !ok && refusal.Class == cloud.Invalid {
-		return cloud.AsError(q.err)
-	}
-	var retry *cloud.Error
-	needed := map[string]int64{}
-	for i, before := range b.Subnets {
-		found := cloud.Matching(subnets, before.ID)
-		if len(found) == 0 || found[0].FreeAddresses == nil {
-			continue
-		}
-		field, _ := b.networkInterface(i)
-		needed[before.ID]++
-		switch free := *found[0].FreeAddresses; {
-		case free < needed[before.ID]:
-			return cloud.Errorf(cloud.Blocked, cloud.ReasonSubnetFull,
-				"%s.subnet: subnet %s is full, with no free address for the server; release some addresses, or use another subnet (%v)",
-				field, phrase.Quote(before.Name), refusal)
-		case refusal.Class == cloud.Invalid && before.FreeAddresses != nil && free != *before.FreeAddresses && min(free, *before.FreeAddresses) < fewAddresses:
-			// It may have been full a moment ago. The next refusal will tell.
-			retry = cloud.Errorf(cloud.Retry, cloud.ReasonNotReady,
-				"%s.subnet: subnet %s may have been full; trying again (%v)", field, phrase.Quote(before.Name), refusal)
-		}
-	}
-	return retry
 }

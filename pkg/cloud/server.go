@@ -95,6 +95,12 @@ type StateReason struct {
 	Message string
 }
 
+// OutOfAddresses reports whether the server could not start for lack of an
+// address, as in a full subnet.
+func (s *Server) OutOfAddresses() bool {
+	return slices.ContainsFunc(s.Reasons, func(r StateReason) bool { return r.Code == "cannot_start_ip_address" })
+}
+
 // OutOfCapacity reports whether the server could not start for lack of room
 // for its profile, so that another profile might do.
 func (s *Server) OutOfCapacity() bool {
