@@ -6,6 +6,7 @@ import (
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/check"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/console"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
@@ -14,6 +15,7 @@ import (
 func commands() []cli.Command {
 	return []cli.Command{
 		check.New,
+		console.New,
 		explain.New,
 		orphans.New,
 		wait.New,
