@@ -10,9 +10,6 @@ import (
 	"strings"
 )
 
-// maxFileSize leaves room for a dump of several thousand Machines.
-const maxFileSize = 64 << 20
-
 // Read reads files, directories at any depth, and stdin for "-". The error is
 // for a path that cannot be opened; what is wrong inside a file is a Flaw.
 func Read(paths []string, stdin io.Reader) (*Contents, error) {
@@ -72,7 +69,7 @@ func (c *Contents) read(name string, reader io.Reader) error {
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", name, err)
 	case len(data) > maxFileSize:
-		c.Flaws = append(c.Flaws, Flaw{File: name, Message: fmt.Sprintf("the file is over %d MiB: split it", maxFileSize>>20)})
+		c.Flaws = append(c.Flaws, Flaw{File: name, Message: fmt.Sprintf("the file is over the limit of %d MiB: split it", maxFileSize>>20)})
 	default:
 		c.Add(name, data)
 	}

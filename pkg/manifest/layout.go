@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,12 @@ type layout struct {
 	offset int
 }
 
-func layoutOf(doc document) layout {
+func layoutOf(doc document) (layout, error) {
 	var root yaml.Node
-	if yaml.Unmarshal(doc.text, &root) != nil || len(root.Content) == 0 {
-		return layout{offset: doc.offset}
+	if err := yaml.Unmarshal(doc.text, &root); err != nil || len(root.Content) == 0 {
+		return layout{offset: doc.offset}, err
 	}
-	return layout{node: root.Content[0], offset: doc.offset}
+	return layout{node: root.Content[0], offset: doc.offset}, nil
 }
 
 // at returns the layout of a field's value.
@@ -75,26 +76,27 @@ func (l layout) repeatedKeys() []string {
 	if l.node == nil {
 		return nil
 	}
-	return slices.Compact(repeatedKeys(l.node, ""))
+	return slices.Compact(appendRepeatedKeys(nil, l.node, nil))
 }
 
-func repeatedKeys(node *yaml.Node, path string) []string {
-	var repeated []string
+// appendRepeatedKeys joins a path only for a key that it reports, since joining
+// every one would cost the square of a file's size.
+func appendRepeatedKeys(repeated []string, node *yaml.Node, path []string) []string {
 	if node.Kind == yaml.SequenceNode {
 		for i, item := range node.Content {
-			repeated = append(repeated, repeatedKeys(item, path+"["+strconv.Itoa(i)+"]")...)
+			repeated = appendRepeatedKeys(repeated, item, append(path, "["+strconv.Itoa(i)+"]"))
 		}
 		return repeated
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := pair[0].Value
-		field := strings.TrimPrefix(path+"."+key, ".")
-		if seen[key] && key != "<<" {
-			repeated = append(repeated, field)
+		field := append(path, fmt.Sprintf(".%.320s", key)) //nolint:gocritic // The siblings share one stack.
+		if seen[key] && key != "<<" && len(repeated) <= maxListed {
+			repeated = append(repeated, strings.TrimPrefix(strings.Join(field, ""), "."))
 		}
 		seen[key] = true
-		repeated = append(repeated, repeatedKeys(pair[1], field)...)
+		repeated = appendRepeatedKeys(repeated, pair[1], field)
 	}
 	return repeated
 }

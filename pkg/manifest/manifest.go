@@ -9,10 +9,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
@@ -57,41 +57,79 @@ func (o Object) Line(path string) int { return o.layout.line(path) }
 // RepeatedKeys returns the fields that are given twice. The last value counts.
 func (o Object) RepeatedKeys() []string { return o.layout.repeatedKeys() }
 
-// document is the text of one YAML document or JSON value.
-type document struct {
-	text []byte
-	// offset is how many lines of the file come before it.
-	offset int
-}
-
-// Add reads the data of one file. A flaw in one document does not hide the others.
+// Add reads the data of one file. A flaw in one document does not hide the
+// others, unless it is a limit on the whole file.
 func (c *Contents) Add(file string, data []byte) {
 	text, flaw := toUTF8(data)
+	if flaw == nil && countEntries(text) > maxEntries {
+		flaw = &Flaw{Message: fmt.Sprintf("the file is over the limit of %d fields and list items: split it", maxEntries)}
+	}
 	if flaw != nil {
 		flaw.File = file
 		c.Flaws = append(c.Flaws, *flaw)
 		return
 	}
-	for _, doc := range splitYAML(text) {
-		for _, doc := range splitJSON(doc) {
-			value, err := parse(doc.text)
-			if err != nil {
-				c.Flaws = append(c.Flaws, syntaxFlaw(file, doc, err))
-				continue
-			}
-			c.collect(file, value, layoutOf(doc), nil)
+
+	r := &fileReader{name: file}
+	for doc := range documents(text) {
+		if r.read(doc); r.stopped {
+			break
 		}
+	}
+	c.Objects, c.Flaws = append(c.Objects, r.Objects...), append(c.Flaws, r.Flaws...)
+}
+
+// fileReader gathers the contents of one file.
+type fileReader struct {
+	Contents
+	name    string
+	aliases aliasMeter
+	stopped bool
+}
+
+func (r *fileReader) addFlaw(line int, message string) {
+	if r.stopped {
+		return
+	}
+	if len(r.Flaws) == maxListed {
+		message, r.stopped = fmt.Sprintf("the file is over the limit of %d findings, and the rest of it was not read: mend these first", maxListed), true
+	}
+	r.Flaws = append(r.Flaws, Flaw{File: r.name, Line: line, Message: message})
+}
+
+func (r *fileReader) read(doc document) {
+	place, err := layoutOf(doc)
+	// Aliases are expanded only once they have been measured.
+	if err != nil && bytes.ContainsRune(doc.text, '*') && bytes.ContainsRune(doc.text, '&') && !json.Valid(doc.text) {
+		r.addFlaw(describeSyntaxError(doc, err))
+		return
+	}
+	if place.node != nil {
+		r.aliases.sizes = map[*yamlv3.Node]int{}
+		if r.aliases.size(place.node); r.aliases.total > maxAliasSize {
+			r.addFlaw(doc.offset+r.aliases.line, fmt.Sprintf("the aliases are over the limit of %d MiB of expanded size: use fewer, or split the file", maxAliasSize>>20))
+			r.stopped = true
+			return
+		}
+	}
+	value, err := parse(doc.text)
+	if err != nil {
+		r.addFlaw(describeSyntaxError(doc, err))
+	} else if err := CheckDepth(value); err != nil {
+		r.addFlaw(place.line(""), err.Error())
+	} else {
+		r.collect(value, place, nil)
 	}
 }
 
 // collect adds an object, or the items of a list. The API server leaves the
 // kind out of the items of a typed list, so they inherit it.
-func (c *Contents) collect(file string, value any, place layout, inherited map[string]any) {
+func (r *fileReader) collect(value any, place layout, inherited map[string]any) {
 	switch value := value.(type) {
 	case nil:
 	case []any:
 		for i, item := range value {
-			c.collect(file, item, place.at("["+strconv.Itoa(i)+"]"), inherited)
+			r.collect(item, place.at("["+strconv.Itoa(i)+"]"), inherited)
 		}
 	case map[string]any:
 		for key, fallback := range inherited {
@@ -99,19 +137,18 @@ func (c *Contents) collect(file string, value any, place layout, inherited map[s
 				value[key] = fallback
 			}
 		}
-		object := Object{File: file, Fields: value, layout: place}
+		object := Object{File: r.name, Fields: value, layout: place}
 		kind, isList := strings.CutSuffix(object.Text("kind"), "List")
 		if _, hasItems := value["items"]; !isList || !hasItems {
-			c.Objects = append(c.Objects, object)
+			r.Objects = append(r.Objects, object)
 			return
 		}
 		if inherited = nil; kind != "" {
 			inherited = map[string]any{"kind": kind, "apiVersion": value["apiVersion"]}
 		}
-		c.collect(file, value["items"], place.at("items"), inherited)
+		r.collect(value["items"], place.at("items"), inherited)
 	default:
-		c.Flaws = append(c.Flaws, Flaw{File: file, Line: place.line(""),
-			Message: fmt.Sprintf("%.40q is not a Kubernetes object: write one with apiVersion and kind", fmt.Sprint(value))})
+		r.addFlaw(place.line(""), fmt.Sprintf("%.40q is not a Kubernetes object: write one with apiVersion and kind", fmt.Sprint(value)))
 	}
 }
 
@@ -124,64 +161,3 @@ func parse(text []byte) (value any, err error) {
 	err = kubejson.Unmarshal(text, &value)
 	return value, err
 }
-
-var (
-	// A directive belongs to the marker that follows it, and changes no value.
-	documentMarker = regexp.MustCompile(`(?m)^(%YAML .*|(---|\.\.\.)([ \t]|$))`)
-	// The YAML library gives the place of a mistake in its text only.
-	linePrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-)
-
-func splitYAML(text []byte) []document {
-	var docs []document
-	start, offset := 0, 0
-	for _, marker := range append(documentMarker.FindAllIndex(text, -1), []int{len(text), len(text)}) {
-		docs = append(docs, document{text: text[start:marker[0]], offset: offset})
-		offset += lines(text[start:marker[0]])
-		start = marker[1]
-	}
-	return docs
-}
-
-// splitJSON separates values that follow each other, as jq prints them. Text
-// that does not start with one is left whole, for the YAML parser.
-func splitJSON(doc document) []document {
-	if text := bytes.TrimSpace(doc.text); len(text) == 0 || (text[0] != '{' && text[0] != '[') {
-		return []document{doc}
-	}
-	var docs []document
-	decoder := json.NewDecoder(bytes.NewReader(doc.text))
-	for start, offset := 0, doc.offset; ; {
-		if decoder.Decode(&json.RawMessage{}) != nil {
-			return append(docs, document{text: doc.text[start:], offset: offset})
-		}
-		end := int(decoder.InputOffset())
-		docs = append(docs, document{text: doc.text[start:end], offset: offset})
-		start, offset = end, offset+lines(doc.text[start:end])
-	}
-}
-
-// syntaxFlaw names the usual slips, since the parser only says where it gave up.
-func syntaxFlaw(file string, doc document, err error) Flaw {
-	message, line := err.Error(), 1
-	if match := linePrefix.FindStringSubmatch(message); match != nil {
-		message = message[len(match[0]):]
-		line, _ = strconv.Atoi(match[1])
-	}
-	remedy := "check the indentation and quotes around here"
-	for _, slip := range []struct{ pattern, remedy string }{
-		{"(?m)^```", "remove the Markdown fence"},
-		{`(?m)^[^#"'\n]*\x{a0}`, "replace the no-break space, which comes with text from a web page, by a plain one"},
-		{`(?m)^[ \t]*(//|/\*)`, "remove the comment; JSON has none, and YAML's start with #"},
-		{`\{\{`, "if this is a template, render it first"},
-		{`(?m)^ *\t+[\w-]`, "indent with spaces, not tabs"},
-	} {
-		if at := regexp.MustCompile(slip.pattern).FindIndex(doc.text); at != nil {
-			line, remedy = lines(doc.text[:at[0]])+1, slip.remedy
-			break
-		}
-	}
-	return Flaw{File: file, Line: doc.offset + max(line, 1), Message: fmt.Sprintf("this is neither YAML nor JSON (%.100s): %s", message, remedy)}
-}
-
-func lines(text []byte) int { return bytes.Count(text, []byte("\n")) }

@@ -119,6 +119,35 @@ func TestFieldsAreFoundThroughListsDotsAndCase(t *testing.T) {
 	}
 }
 
+func TestInputPastALimitIsRefusedByName(t *testing.T) {
+	laughs := "a0: &a0 [x, x]\n"
+	for i := range 80 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	long := `big: &b "` + strings.Repeat("x", 100_000) + "\"\n"
+	for name, c := range map[string]struct{ text, limit string }{
+		"a long string many times":   {long + "list: [" + strings.Repeat("*b,", 50_000) + "]", "4 MiB"},
+		"aliases of aliases":         {laughs, "4 MiB"},
+		"merges":                     {"m: &m {k: " + strings.Repeat("x", 100_000) + "}\nl:\n" + strings.Repeat("- <<: *m\n", 100), "4 MiB"},
+		"aliases in many documents":  {strings.Repeat(long+"list: ["+strings.Repeat("*b,", 30)+"]\n---\n", 5), "4 MiB"},
+		"nested YAML":                {strings.Repeat("{"+strings.Repeat("k", 100)+": ", 9000) + strings.Repeat("}", 9000), "100 levels"},
+		"nested JSON":                {strings.Repeat(`{"k":`, 9000) + "1" + strings.Repeat("}", 9000), "100 levels"},
+		"nested lists":               {strings.Repeat("- ", 101) + "x", "100 levels"},
+		"many items":                 {"[" + strings.Repeat("1,", maxEntries) + "1]", "500000 fields"},
+		"many documents":             {strings.Repeat("---\n", maxEntries+1), "500000 fields"},
+		"many flaws in one document": {"[" + strings.Repeat("1,", 1000) + "1]", "100 findings"},
+		"many flawed documents":      {strings.Repeat("x\n---\n", 1000), "100 findings"},
+	} {
+		flaws := contentsOf(c.text).Flaws
+		if len(flaws) == 0 || len(flaws) > maxListed+1 || !strings.Contains(flaws[len(flaws)-1].Message, "limit of "+c.limit) {
+			t.Errorf("%s: got %.300v, want the limit of %s", name, flaws, c.limit)
+		}
+	}
+	if got := digest(contentsOf("a: &m {name: a}\nkind: Machine\nmetadata: *m")); !slices.Equal(got, []string{"Machine/a:3"}) {
+		t.Errorf("an ordinary alias gives %q", got)
+	}
+}
+
 func TestADirectoryIsSearchedForManifestsOnly(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"a.yaml", "deep/b.YML", "deep/c.json", "README.md", ".git/d.yaml", ".e.yaml"} {

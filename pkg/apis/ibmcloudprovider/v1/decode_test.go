@@ -4,11 +4,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 )
@@ -113,6 +115,38 @@ func TestALongListOfProblemsIsCut(t *testing.T) {
 	if got, want := problems.String(), strings.Repeat("f: m; ", maxListed)+"and 3 more"; got != want {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestProblemsAreCappedAndWarningsStayWarnings(t *testing.T) {
+	for text, wantErrors := range map[string]bool{
+		`additionalVolumes: [` + strings.Repeat("1,", 20_000) + `1]`:   true,
+		`additionalVolumes: [` + strings.Repeat("{},", 20_000) + `{}]`: true,
+		`sshKeys: [` + strings.Repeat(`"",`, 20_000) + `k]`:            false,
+	} {
+		s, problems := DecodeSpec(raw(edited(t, text)))
+		problems = problems.With(s.Validate())
+		if len(problems) != maxProblems+1 || len(problems.Errors()) > 0 != wantErrors || !strings.Contains(problems.String(), "limit of 100") {
+			t.Errorf("%.30s: got %d problems: %.300s", text, len(problems), problems)
+		}
+	}
+}
+
+func TestAFieldOfAnyKindIsDecodedOrReported(t *testing.T) {
+	type future struct {
+		Small   int32             `json:"small"`
+		Ratio   float64           `json:"ratio"`
+		Labels  map[string]string `json:"labels"`
+		Wait    metav1.Duration   `json:"wait"`
+		Skipped chan int          `json:"-"`
+		Plain   string
+	}
+	var got future
+	expectProblems(t, decodeLeniently([]byte(`{"small":"7","ratio":0.5,"labels":{"a":"b"},"wait":"1s","plain":"p"}`), "f", &got))
+	if diff := cmp.Diff(future{7, 0.5, map[string]string{"a": "b"}, metav1.Duration{Duration: time.Second}, nil, "p"}, got); diff != "" {
+		t.Error(diff)
+	}
+	expectProblems(t, decodeLeniently([]byte(`{"small":3e9,"ratio":"x","labels":"x","wait":1}`), "f", &future{}),
+		"labels: wrong type", "ratio: wrong type", "small: wrong type", "wait: wrong type")
 }
 
 func FuzzDecodeSpec(f *testing.F) {

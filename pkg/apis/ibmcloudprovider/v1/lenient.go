@@ -1,6 +1,7 @@
 package v1
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -31,7 +32,7 @@ func decodeLeniently(data []byte, name string, target any) Problems {
 	} else {
 		d.wrongType(name, tree, "an object")
 	}
-	return d.Problems
+	return d.capped()
 }
 
 type decoder struct {
@@ -53,6 +54,9 @@ func (d *decoder) value(path string, in any, out reflect.Value) bool {
 		return true
 	}
 
+	if _, decodesItself := out.Addr().Interface().(json.Unmarshaler); decodesItself {
+		return d.strict(path, in, out)
+	}
 	switch out.Kind() {
 	case reflect.Pointer:
 		target := reflect.New(out.Type().Elem())
@@ -81,9 +85,9 @@ func (d *decoder) value(path string, in any, out reflect.Value) bool {
 func (d *decoder) scalar(path string, in any, out reflect.Value) bool {
 	text, ok := asString(in)
 	switch out.Kind() {
-	case reflect.Int64:
+	case reflect.Int, reflect.Int32, reflect.Int64:
 		number, whole := parseWholeNumber(text)
-		if !whole {
+		if !whole || out.OverflowInt(number) {
 			return d.wrongType(path, in, "a whole number, without a unit")
 		}
 		out.SetInt(number)
@@ -92,12 +96,24 @@ func (d *decoder) scalar(path string, in any, out reflect.Value) bool {
 			return d.wrongType(path, in, "true or false")
 		}
 		out.SetBool(strings.EqualFold(text, "true"))
-	default:
+	case reflect.String:
 		if !ok {
 			return d.wrongType(path, in, "a string")
 		}
 		out.SetString(text)
+	default:
+		return d.strict(path, in, out)
 	}
+	return true
+}
+
+// strict leaves a type that has no lenient reading to encoding/json.
+func (d *decoder) strict(path string, in any, out reflect.Value) bool {
+	target := reflect.New(out.Type())
+	if data, err := json.Marshal(in); err != nil || json.Unmarshal(data, target.Interface()) != nil {
+		return d.wrongType(path, in, "one of type "+out.Type().String())
+	}
+	out.Set(target.Elem())
 	return true
 }
 
@@ -195,10 +211,12 @@ type fields []field
 func fieldsOf(v reflect.Value) fields {
 	all := make(fields, 0, v.NumField()+1)
 	for i := range v.NumField() {
-		if name, _, _ := strings.Cut(v.Type().Field(i).Tag.Get("json"), ","); name != "" {
-			all = append(all, field{name, v.Field(i)})
-		} else {
+		declared := v.Type().Field(i)
+		switch name, _, _ := strings.Cut(declared.Tag.Get("json"), ","); {
+		case name == "" && declared.Anonymous && declared.Type.Kind() == reflect.Struct:
 			all = append(all, fieldsOf(v.Field(i))...)
+		case name != "-" && declared.IsExported():
+			all = append(all, field{cmp.Or(name, declared.Name), v.Field(i)})
 		}
 	}
 	return all

@@ -11,6 +11,9 @@ const (
 	wholeSpec = "providerSpec"
 	// maxListed keeps a list of problems small enough for a condition.
 	maxListed = 40
+	// maxProblems is how many errors, and how many warnings, one pass over a spec
+	// reports. Merging lists costs the product of their lengths.
+	maxProblems = 100
 )
 
 // Problem is one thing that is wrong with a provider spec.
@@ -43,6 +46,23 @@ func (ps Problems) filter(warning bool) Problems {
 	for _, p := range ps {
 		if p.Warning == warning {
 			kept = append(kept, p)
+		}
+	}
+	return kept
+}
+
+// capped keeps the first errors and the first warnings, and says what it left
+// out. Any number of warnings still make no error.
+func (ps Problems) capped() Problems {
+	counts := map[bool]int{}
+	kept := slices.DeleteFunc(ps, func(p Problem) bool {
+		counts[p.Warning]++
+		return counts[p.Warning] > maxProblems
+	})
+	for _, warning := range []bool{false, true} {
+		if count := counts[warning]; count > maxProblems {
+			message := fmt.Sprintf("%d findings are over the limit of %d, and the rest are left out: mend these first", count, maxProblems)
+			kept = slices.Insert(kept, 0, Problem{Field: wholeSpec, Message: message, Warning: warning})
 		}
 	}
 	return kept

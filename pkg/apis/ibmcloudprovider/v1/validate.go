@@ -48,7 +48,7 @@ func (s *IBMCloudMachineProviderSpec) Validate() Problems {
 		v.bareMetal(s)
 	} else {
 		v.placement(s)
-		v.bootVolume(s.BootVolume)
+		v.bootVolume(s)
 		v.additionalVolumes(s.AdditionalVolumes)
 	}
 	v.reference("reservation", s.Reservation)
@@ -57,7 +57,7 @@ func (s *IBMCloudMachineProviderSpec) Validate() Problems {
 	}
 	v.tags(s.Tags)
 	v.secrets(s)
-	return v.Problems
+	return v.capped()
 }
 
 // ValidateMachineName checks that the cloud takes name for a server. No other
@@ -124,9 +124,20 @@ func (v *validator) profiles(s *IBMCloudMachineProviderSpec) {
 			v.Warnf(field, "%q is the profile itself, and is not tried twice", fallback)
 		case cloud.KindOf(fallback) != cloud.KindOf(s.Profile):
 			v.Errorf(field, "%q cannot stand in for profile %q: list only virtual or only bare metal profiles", fallback, s.Profile)
+		case isGPUProfile(s.Profile) && !isGPUProfile(fallback):
+			v.Warnf(field, "%q has no GPU, so the pods that profile %q is for could not run on it: list only GPU profiles", fallback, s.Profile)
 		}
 	}
 }
+
+// family returns the start of a profile's name, such as gx3d. IBM names the
+// kind of server by its first letter and the generation by its digit.
+func family(profile string) string {
+	name, _, _ := strings.Cut(profile, "-")
+	return name
+}
+
+func isGPUProfile(profile string) bool { return strings.HasPrefix(profile, "gx") }
 
 // placement applies the cloud's rule that an instance has one placement target
 // at most, and then no reservation.

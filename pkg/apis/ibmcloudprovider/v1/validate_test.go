@@ -81,6 +81,19 @@ func TestValidate(t *testing.T) {
 		{"data volumes", "additionalVolumes: [{name: a, sizeGiB: 9}, {name: a}, {name: A_b, sizeGiB: 1, profile: sdp}]",
 			[]string{"additionalVolumes[0].sizeGiB: 10 to 16000", "additionalVolumes[1].name: additionalVolumes[0]", "additionalVolumes[1].sizeGiB: required", `additionalVolumes[2].name: "A_b"`}},
 
+		{"sizes that a tier does not reach", "additionalVolumes: [{name: a, sizeGiB: 9601, profile: 5iops-tier}, {name: b, sizeGiB: 4801, profile: 10iops-tier}, {name: c, sizeGiB: 4800, profile: 10iops-tier}]",
+			[]string{"additionalVolumes[0].sizeGiB: 10 to 9600", "additionalVolumes[1].sizeGiB: 10 to 4800"}},
+		{"a slip in a volume profile", "bootVolume: {profile: 10iops-teir}", []string{`!bootVolume.profile: did you mean "10iops-tier"`}},
+		{"sdp with secure boot", "bootVolume: {profile: sdp}, secureBoot: Enabled", []string{"bootVolume.profile: secureBoot"}},
+		{"sdp with secure boot by default", "bootVolume: {profile: sdp}, profile: bx3dc-4x20", []string{"bootVolume.profile: by default"}},
+		{"sdp with secure boot off", "bootVolume: {profile: sdp}, profile: bx3dc-4x20, secureBoot: Disabled", nil},
+		{"sdp with a new GPU", "bootVolume: {profile: sdp}, profile: gx3-16x80x1l4", []string{`bootVolume.profile: "gx3-16x80x1l4"`}},
+		{"sdp with a new GPU to fall back on", "bootVolume: {profile: sdp}, profile: gx2-8x64x1v100, fallbackProfiles: [gx3-16x80x1l4]", []string{`!bootVolume.profile: "gx3-16x80x1l4"`}},
+		{"a GPU that falls back on none", "profile: gx3-16x80x1l4, fallbackProfiles: [gx3-48x240x2l40s, bx2-16x64]", []string{"!fallbackProfiles[1]: no GPU"}},
+		{"a key", `bootVolume: {encryptionKey: "crn:v1:bluemix:public:hs-crypto:eu-de:a/1:2:key:3"}`, nil},
+		{"a key's service", `bootVolume: {encryptionKey: "crn:v1:bluemix:public:kms:eu-de:a/1:2::"}`, []string{"bootVolume.encryptionKey: not of a key"}},
+		{"a key cut short", `additionalVolumes: [{name: a, sizeGiB: 10, encryptionKey: "crn:v1:bluemix:public:kms"}]`, []string{"!additionalVolumes[0].encryptionKey: not a whole CRN"}},
+
 		{"tags only warn", "tags: [{name: a/b, value: c}, {value: d}, {name: ok}, {name: " + strings.Repeat("t", 127) + ", value: e}]",
 			[]string{`!tags[0]: "a/b:c"`, "!tags[1]: give it a name", "!tags[3]: 128"}},
 

@@ -3,14 +3,21 @@ package v1
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/typo"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
 // DefaultVolumeProfile is the profile of a volume that names none.
 const DefaultVolumeProfile = "general-purpose"
 
-const maxAdditionalVolumes = 12
+const (
+	sdpProfile           = "sdp"
+	maxAdditionalVolumes = 12
+)
 
 // volumeLimits are what IBM documents for a volume profile, with sizes in GiB.
 type volumeLimits struct {
@@ -21,23 +28,45 @@ type volumeLimits struct {
 	tiered, firstGeneration bool
 }
 
-// limitsOf reports false for a profile that IBM may have added since, which is
-// left to the cloud to judge.
-func limitsOf(profile string) (volumeLimits, bool) {
-	switch profile {
-	case DefaultVolumeProfile, "5iops-tier", "10iops-tier", "custom":
-		return volumeLimits{minBoot: 10, maxBoot: 250, minData: 10, maxData: 16000, tiered: profile != "custom", firstGeneration: true}, true
-	case "sdp":
-		return volumeLimits{minBoot: 10, maxBoot: 32000, minData: 1, maxData: 32000}, true
-	default:
-		return volumeLimits{}, false
+// volumeProfiles leaves a profile that IBM has added since to the cloud to judge.
+func volumeProfiles() map[string]volumeLimits {
+	first := func(maxData int64, tiered bool) volumeLimits {
+		return volumeLimits{minBoot: 10, maxBoot: 250, minData: 10, maxData: maxData, tiered: tiered, firstGeneration: true}
+	}
+	return map[string]volumeLimits{
+		DefaultVolumeProfile: first(16000, true),
+		"5iops-tier":         first(9600, true),
+		"10iops-tier":        first(4800, true),
+		"custom":             first(16000, false),
+		sdpProfile:           {minBoot: 10, maxBoot: 32000, minData: 1, maxData: 32000},
 	}
 }
 
-func (v *validator) bootVolume(boot IBMCloudMachineBootVolume) {
+func (v *validator) bootVolume(s *IBMCloudMachineProviderSpec) {
+	boot := s.BootVolume
 	v.volume("bootVolume", true, AdditionalVolume{
 		SizeGiB: boot.SizeGiB, Profile: boot.Profile, Iops: boot.Iops, Bandwidth: boot.Bandwidth, EncryptionKey: boot.EncryptionKey,
 	})
+	if boot.Profile != sdpProfile {
+		return
+	}
+	const field, remedy = "bootVolume.profile", `choose another volume profile, such as "general-purpose"`
+	if s.SecureBoot == Enabled {
+		v.Errorf(field, `an "sdp" boot volume does not support secureBoot: %s, or set secureBoot to "Disabled"`, remedy)
+	}
+	for i, profile := range append([]string{s.Profile}, s.FallbackProfiles...) {
+		var why string
+		switch name := family(profile); {
+		case strings.HasPrefix(name, "gx3"):
+			why = fmt.Sprintf("the third-generation GPU profile %s: %s", phrase.Quote(profile), remedy)
+		case strings.HasSuffix(name, "3dc") && s.SecureBoot == "":
+			why = fmt.Sprintf(`secure boot, which profile %s has by default: %s, or set secureBoot to "Disabled"`, phrase.Quote(profile), remedy)
+		default:
+			continue
+		}
+		// The Machine launches as long as the fallback is not needed.
+		v.Problems = append(v.Problems, Problem{Field: field, Message: `an "sdp" boot volume does not support ` + why, Warning: i > 0})
+	}
 }
 
 func (v *validator) additionalVolumes(volumes []AdditionalVolume) {
@@ -62,9 +91,13 @@ func (v *validator) additionalVolumes(volumes []AdditionalVolume) {
 func (v *validator) volume(field string, boot bool, volume AdditionalVolume) {
 	profile := cmp.Or(volume.Profile, DefaultVolumeProfile)
 	v.label(field+".profile", profile, DefaultVolumeProfile)
-	v.crn(field+".encryptionKey", volume.EncryptionKey)
+	v.encryptionKey(field+".encryptionKey", volume.EncryptionKey)
 
-	limits, known := limitsOf(profile)
+	profiles := volumeProfiles()
+	limits, known := profiles[profile]
+	if meant := typo.Of(profile, slices.Sorted(maps.Keys(profiles))...); meant != "" {
+		v.Warnf(field+".profile", "%s is not a known volume profile, and the cloud is likely to refuse it: did you mean %q?", phrase.Quote(profile), meant)
+	}
 	lowest, highest := limits.minData, limits.maxData
 	if boot {
 		lowest, highest = limits.minBoot, limits.maxBoot
@@ -84,6 +117,25 @@ func (v *validator) volume(field string, boot bool, volume AdditionalVolume) {
 	if limits.firstGeneration && volume.Bandwidth > 0 {
 		v.Warnf(field+".bandwidth", `the cloud is likely to refuse %d, because %s.profile %q derives bandwidth from IOPS: remove it, or set the profile to "sdp"`,
 			volume.Bandwidth, field, profile)
+	}
+}
+
+// encryptionKey tells a key's CRN from that of the service that holds it, which
+// IBM's console offers more prominently. The last two of a CRN's ten parts are
+// the type and the id of a resource.
+func (v *validator) encryptionKey(field, value string) {
+	const remedy = `copy the root key's own CRN, which ends with ":key:" and the key's id`
+	before := len(v.Problems)
+	if v.crn(field, value); value == "" || len(v.Problems) > before {
+		return
+	}
+	switch parts := strings.Split(value, ":"); {
+	case len(parts) != 10:
+		v.Warnf(field, "%s is not a whole CRN, and the cloud is likely to refuse it: %s", phrase.Quote(value), remedy)
+	case parts[8] != "key" || parts[9] == "":
+		v.Errorf(field, "%s is the CRN of a service or another resource, not of a key: %s", phrase.Quote(value), remedy)
+	case parts[4] != "kms" && parts[4] != "hs-crypto":
+		v.Warnf(field, `%s is of neither "kms" nor "hs-crypto", and the cloud is likely to refuse it: %s`, phrase.Quote(value), remedy)
 	}
 }
 
