@@ -5,11 +5,13 @@ import (
 	"context"
 	"slices"
 
+	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -87,6 +89,9 @@ func (v Validator) resolve(ctx context.Context, t Template, result *Result) {
 		return
 	}
 	result.Blueprint, result.CloudErr = result.Connection.Blueprints.Resolve(ctx, t.Spec, result.Problems)
+	if result.CloudErr == nil {
+		result.Problems = result.Problems.With(result.Blueprint.Warnings)
+	}
 	refused := blueprint.ProblemsOf(result.CloudErr)
 	if refused == nil {
 		return
@@ -96,7 +101,32 @@ func (v Validator) resolve(ctx context.Context, t Template, result *Result) {
 			return
 		}
 	}
+	if wrong := v.checkRegion(ctx, t, refused); wrong != nil {
+		refused = slices.Concat(wrong, result.Problems)
+	}
 	result.Problems, result.CloudErr = refused, nil
+}
+
+// checkRegion blames the region for a VPC that is missing from any but the
+// cluster's. All that is missing there follows from that one mistake.
+func (v Validator) checkRegion(ctx context.Context, t Template, refused v1.Problems) (problems v1.Problems) {
+	if v.Cluster == nil || !refused.Covers("vpc") || t.Problems.Covers("vpc") {
+		return nil
+	}
+	// Without the Infrastructure, the missing VPC is still the truth.
+	infrastructure, _ := kube.Infrastructure(ctx, v.Cluster)
+	if region := ClusterRegion(infrastructure); region != "" && region != t.Spec.Region {
+		problems.Errorf(RegionField, "%q is not the cluster's region: write %q, with that region's zone, vpc, subnet and image", t.Spec.Region, region)
+	}
+	return problems
+}
+
+// ClusterRegion returns the region that a cluster was installed in, or "".
+func ClusterRegion(infrastructure *configv1.Infrastructure) string {
+	if platform := infrastructure.Status.PlatformStatus; platform != nil && platform.IBMCloud != nil {
+		return platform.IBMCloud.Location
+	}
+	return ""
 }
 
 // checkHidden turns a refusal into a wait, if it rests on not finding a VPC or

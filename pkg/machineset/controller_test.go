@@ -2,12 +2,12 @@ package machineset
 
 import (
 	"testing"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 )
@@ -23,10 +23,11 @@ func TestOnlySomeUpdatesAreWorthAReconcile(t *testing.T) {
 		want   bool
 	}{
 		{"a resync", func(*set) {}, false},
-		{"scaling", func(s *set) { s.Spec.Replicas, s.Status.Replicas, s.Generation = new(int32(3)), 3, 2 }, false},
-		{"another's annotation", annotate("machine.openshift.io/cluster-api-autoscaler-node-group-max-size"), false},
+		{"the status", func(s *set) { s.Status.Replicas = 3 }, false},
+		{"scaling", func(s *set) { s.Spec.Replicas = new(int32(3)) }, true},
+		{"another's annotation", annotate("example.com/owner"), false},
 		{"the Machine API taking charge", func(s *set) { s.Status.AuthoritativeAPI = machinev1.MachineAuthorityMachineAPI }, false},
-		{"a hint", annotate(labelsKey), true},
+		{"a hint", annotate("capacity.cluster-autoscaler.kubernetes.io/labels"), true},
 		{"the provider spec", func(s *set) { s.Spec.Template.Spec.ProviderSpec.Value = &runtime.RawExtension{Raw: []byte("{}")} }, true},
 		{"a successor of the same name", func(s *set) { s.UID = "next" }, true},
 		{"pausing by annotation", annotate("cluster.x-k8s.io/paused"), true},
@@ -37,7 +38,7 @@ func TestOnlySomeUpdatesAreWorthAReconcile(t *testing.T) {
 	} {
 		before, after := &set{}, &set{}
 		c.change(after)
-		if matters(event.UpdateEvent{ObjectOld: before, ObjectNew: after}) != c.want || matters(event.UpdateEvent{ObjectOld: after, ObjectNew: before}) != c.want {
+		if isRelevant(event.UpdateEvent{ObjectOld: before, ObjectNew: after}) != c.want || isRelevant(event.UpdateEvent{ObjectOld: after, ObjectNew: before}) != c.want {
 			t.Errorf("%s: want %t, done and undone", c.name, c.want)
 		}
 	}
@@ -45,27 +46,44 @@ func TestOnlySomeUpdatesAreWorthAReconcile(t *testing.T) {
 
 func TestAWarningIsEmittedOnceForAsLongAsItHolds(t *testing.T) {
 	recorder := record.NewFakeRecorder(10)
-	n := &notifier{recorder: recorder, told: map[types.NamespacedName]notices{}}
-	wrong := []warning{{"Reason", "message"}}
-	emitted := 0
+	var told emitted
+	wrong := []warning{{"Reason", "3 are wrong", "id"}}
+	count := 0
 	for _, step := range []struct {
 		name     string
-		uid      types.UID
 		warnings []warning
 		finished bool
 		want     int
 	}{
-		{"at first", "a", wrong, true, 1},
-		{"again", "a", wrong, true, 0},
-		{"during an outage", "a", nil, false, 0},
-		{"after it", "a", wrong, true, 0},
-		{"once mended", "a", nil, true, 0},
-		{"broken anew", "a", wrong, true, 1},
-		{"on a successor of the same name", "b", wrong, true, 1},
+		{"at first", wrong, true, 1},
+		{"with another figure", []warning{{"Reason", "4 are wrong", "id"}}, true, 0},
+		{"during an outage", nil, false, 0},
+		{"after it", wrong, true, 0},
+		{"once mended", nil, true, 0},
+		{"broken anew", wrong, true, 1},
 	} {
-		n.notify(&machinev1.MachineSet{ObjectMeta: metav1.ObjectMeta{UID: step.uid}}, step.warnings, step.finished)
-		if emitted += step.want; len(recorder.Events) != emitted {
-			t.Fatalf("%s: %d events in all, want %d", step.name, len(recorder.Events), emitted)
+		told.emit(recorder, &machinev1.MachineSet{}, step.warnings, step.finished)
+		if count += step.want; len(recorder.Events) != count {
+			t.Fatalf("%s: %d events in all, want %d", step.name, len(recorder.Events), count)
+		}
+	}
+}
+
+func TestAMachineStallsAfterTwoThirdsOfItsDeadline(t *testing.T) {
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	const running = `"runningSince":"2026-01-01T00:00:00Z"`
+	for status, want := range map[string]time.Time{
+		`{}`:                {},
+		`{` + running + `}`: start.Add(10 * time.Minute),
+		`{` + running + `,"joinDeadline":"1h0m0s"}`:            start.Add(40 * time.Minute),
+		`{` + running + `,"csrSeenAt":"2026-01-01T00:05:00Z"}`: {},
+	} {
+		machine := &machinev1.Machine{Status: machinev1.MachineStatus{ProviderStatus: &runtime.RawExtension{Raw: []byte(status)}}}
+		if got := stallsAt(machine); !got.Equal(want) {
+			t.Errorf("%s: got %v, want %v", status, got, want)
+		}
+		if machine.Status.NodeRef = (&corev1.ObjectReference{}); !stallsAt(machine).IsZero() {
+			t.Errorf("%s: stalls though it has a Node", status)
 		}
 	}
 }

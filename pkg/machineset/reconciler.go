@@ -2,155 +2,164 @@ package machineset
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/autoscaler"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 )
 
+// recheckPeriod is how soon a fault that can be mended outside the set is looked at again.
+const recheckPeriod = time.Minute
+
 type reconciler struct {
-	client client.Client
-	// secrets reads live, so that no warning rests on a lagging cache.
-	secrets   client.Reader
-	connector *connection.Connector
-	notifier  *notifier
+	client    client.Client
+	validator template.Validator
+	paths     *joinpath.Reader
+	recorder  record.EventRecorder
+	clock     clock.PassiveClock
+	startedAt time.Time
+
+	// memories holds a *memory for each set's name. Only that set's reconcile uses it.
+	memories sync.Map
 }
 
-// Reconcile writes a set's hints and checks its template.
+// memory is what spares a set repeated cloud calls and repeated events.
+type memory struct {
+	uid types.UID
+	// inputs and machines are as the last reconcile saw them.
+	inputs   inputs
+	machines machineSigns
+	// recheckAt is zero unless the last check failed, or found a fault that may pass.
+	recheckAt time.Time
+	// pathDueSince is set while the join path needs a read that began no earlier.
+	pathDueSince time.Time
+	pathWasRead  bool
+	causes       []rootcause.Cause
+
+	templateWarnings, stallWarnings emitted
+}
+
+// inputs are the parts of a set on which a check depends.
+type inputs struct {
+	template, hints [sha256.Size]byte
+	largestSize     int64
+}
+
+func inputsOf(set *machinev1.MachineSet) inputs {
+	digest := func(value any) [sha256.Size]byte {
+		data, _ := json.Marshal(value) // It came from JSON.
+		return sha256.Sum256(data)
+	}
+	var hints []string
+	for _, key := range autoscaler.HintKeys() {
+		hints = append(hints, set.Annotations[key])
+	}
+	return inputs{template: digest(set.Spec.Template), hints: digest(hints), largestSize: autoscaler.LargestSize(set)}
+}
+
+// Reconcile checks a set if there is a reason to. A healthy one that is left
+// alone, or shrinks, costs no cloud call.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	set := &machinev1.MachineSet{}
-	if err := r.client.Get(ctx, request.NamespacedName, set); err != nil {
-		if apierrors.IsNotFound(err) {
-			r.notifier.forget(request.NamespacedName)
-		}
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if set.DeletionTimestamp != nil || paused(set) {
+	if err := r.client.Get(ctx, request.NamespacedName, set); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	} else if err != nil || set.DeletionTimestamp != nil || isPaused(set) {
+		r.memories.Delete(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
-
-	v := &visit{reconciler: r, set: set}
-	v.spec, v.problems = v1.DecodeSpec(set.Spec.Template.Spec.ProviderSpec.Value)
-	v.problems = v.problems.With(v.spec.Validate()).With(blueprint.ValidateNamePrefix(set.Name))
-	err := errors.Join(v.checkUserData(ctx), v.consultCloud(ctx))
-	v.warnOfProblems()
-	r.notifier.notify(set, v.warnings, err == nil)
-
-	if apierrors.IsConflict(err) {
-		// The set's status changes often while it scales. That is worth no error.
-		return reconcile.Result{RequeueAfter: minBackoff}, nil
+	var machines machinev1.MachineList
+	if err := r.client.List(ctx, &machines, client.InNamespace(set.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
 	}
-	return reconcile.Result{}, err
-}
 
-// visit is one reconcile of one set. Its methods return the errors that call
-// for another, and a mistake in the template is none: an edit brings one anyway.
-type visit struct {
-	*reconciler
-	set      *machinev1.MachineSet
-	spec     *v1.IBMCloudMachineProviderSpec
-	problems v1.Problems
-	warnings []warning
-}
+	now, m := r.clock.Now(), r.memoryOf(set)
+	signs, nextStall := signsOf(set, machines.Items, now)
+	m.stallWarnings.emit(r.recorder, set, sharedFaults(set, machines.Items, signs, now), true)
 
-func (v *visit) checkUserData(ctx context.Context) error {
-	if v.spec.UserDataSecret == nil || v.problems.Covers("userDataSecret.name") {
-		return nil
-	}
-	name := v.spec.UserDataSecret.Name
-	_, problems, err := blueprint.ReadUserData(ctx, v.secrets, client.ObjectKey{Namespace: v.set.Namespace, Name: name})
-	if cloud.Is(err, cloud.Blocked) {
-		v.warn(string(cloud.ReasonUserDataMissing), "%v", err)
-	} else if err != nil {
-		return fmt.Errorf("reading secret %q: %w", name, err)
-	}
-	v.problems = v.problems.With(problems)
-	return nil
-}
-
-// consultCloud writes the hints first, since they need no more than the profile.
-func (v *visit) consultCloud(ctx context.Context) error {
-	if v.problems.Covers("region") || v.problems.Covers("credentialsSecret.name") {
-		return nil
-	}
-	conn, err := v.connector.Connect(ctx, v.set.Namespace, v.spec.CredentialsSecret.Name, v.spec.Region)
-	if err != nil {
-		return v.report(ctx, err)
-	}
-	profile, err := conn.Blueprints.Profile(ctx, v.spec.Profile)
-	if err == nil {
-		if err := v.writeHints(ctx, profile); err != nil {
-			return err
+	if r.needsCheck(m, set, signs, now) {
+		if err := r.check(ctx, m, set); apierrors.IsConflict(err) {
+			// The set's status changes often while it scales. That is worth no error.
+			return reconcile.Result{RequeueAfter: minBackoff}, nil
+		} else if err != nil {
+			return reconcile.Result{}, err
 		}
-	} else if !cloud.Is(err, cloud.Invalid) {
-		return v.report(ctx, err)
 	}
-
-	_, err = conn.Blueprints.Resolve(ctx, v.spec, v.problems)
-	if all := blueprint.ProblemsOf(err); all != nil {
-		v.problems = all
-		return nil
+	if next := earliest(nextStall, m.recheckAt); !next.IsZero() {
+		return reconcile.Result{RequeueAfter: next.Sub(now) + batchDelay}, nil
 	}
-	return v.report(ctx, err)
+	return reconcile.Result{}, nil
 }
 
-func (v *visit) writeHints(ctx context.Context, profile cloud.Profile) error {
-	zone := v.spec.Zone
-	if v.problems.Covers("zone") {
-		zone = ""
+// needsCheck takes note of what has changed, and of whether the join path must
+// be read again, which costs some twenty calls.
+func (r *reconciler) needsCheck(m *memory, set *machinev1.MachineSet, signs machineSigns, now time.Time) bool {
+	before, current := m.inputs, inputsOf(set)
+	isEdited := current.template != before.template
+	isDue := !m.recheckAt.IsZero() && !now.Before(m.recheckAt)
+	hasNewStall := signs.hasStalled && !m.machines.hasStalled
+	hasNewFailure := signs.lastFailure != "" && signs.lastFailure != m.machines.lastFailure
+	m.inputs, m.machines = current, signs
+
+	switch isInherited := before == (inputs{}) && !set.CreationTimestamp.After(r.startedAt); {
+	case isInherited && !hasNewStall && template.Fault(set) == nil:
+		// The process before this one found nothing wrong with it.
+	case isEdited, hasNewStall:
+		m.pathDueSince = now
+	case isDue && slices.ContainsFunc(m.causes, isProven):
+		// The sets that share a lasting fault share a read.
+		m.pathDueSince = now.Add(-recheckPeriod / 2)
 	}
-	known := hints(profile, zone, v.set.Annotations[labelsKey])
-	if unknown := slices.DeleteFunc([]string{cpuKey, memoryKey, gpuKey}, func(key string) bool { return known[key] != "" }); len(unknown) > 0 {
-		v.warn(reasonCapacityUnknown, "IBM Cloud does not state the whole size of profile %q: to scale from zero, set the annotation %s",
-			profile.Name, strings.Join(unknown, " and "))
-	}
-	updated := v.set.DeepCopy()
-	for key, value := range known {
-		metav1.SetMetaDataAnnotation(&updated.ObjectMeta, key, value)
-	}
-	if maps.Equal(updated.Annotations, v.set.Annotations) {
-		return nil
-	}
-	// The lock protects labels that were added since the set was read.
-	if err := v.client.Patch(ctx, updated, client.MergeFromWithOptions(v.set, client.MergeFromWithOptimisticLock{})); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	log.FromContext(ctx).Info("Wrote the autoscaler's hints", "profile", profile.Name)
-	return nil
+	return isEdited || isDue || hasNewStall || hasNewFailure || current.hints != before.hints || current.largestSize > before.largestSize
 }
 
-// report warns of an error that needs a person, and returns it for a retry.
-func (v *visit) report(ctx context.Context, err error) error {
-	if failure := cloud.AsError(err); failure != nil && failure.Class != cloud.Retry {
-		v.warn(string(failure.Reason), "%s", failure.Message)
-	} else if failure != nil {
-		log.FromContext(ctx).V(2).Info("IBM Cloud is unavailable", "cause", failure.Cause)
+func isProven(cause rootcause.Cause) bool { return cause.Certainty == rootcause.Proven }
+
+func (r *reconciler) check(ctx context.Context, m *memory, set *machinev1.MachineSet) error {
+	c := &setCheck{reconciler: r, set: set, memory: m}
+	err := c.run(ctx)
+	m.templateWarnings.emit(r.recorder, set, c.warnings, err == nil)
+	err = errors.Join(err, c.storeFault(ctx, err == nil))
+	switch {
+	case err != nil:
+		m.recheckAt = r.clock.Now()
+	case c.mayPass:
+		m.recheckAt = r.clock.Now().Add(recheckPeriod)
+	default:
+		m.recheckAt = time.Time{}
 	}
 	return err
 }
 
-func (v *visit) warnOfProblems() {
-	if wrong := v.problems.Errors(); len(wrong) > 0 {
-		v.warn(string(cloud.ReasonInvalid), "New Machines will fail: %s", wrong)
+func (r *reconciler) memoryOf(set *machinev1.MachineSet) *memory {
+	key := client.ObjectKeyFromObject(set)
+	stored, _ := r.memories.Load(key)
+	m, found := stored.(*memory)
+	if !found || m.uid != set.UID {
+		m = &memory{uid: set.UID}
+		r.memories.Store(key, m)
 	}
-	if odd := v.problems.Warnings(); len(odd) > 0 {
-		v.warn(reasonSpecWarning, "%s", odd)
-	}
+	return m
 }
 
-func (v *visit) warn(reason, format string, args ...any) {
-	v.warnings = append(v.warnings, warning{reason, fmt.Sprintf(format, args...)})
+// earliest takes the zero time for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -53,14 +53,14 @@ func groupRollback(subjects []*subject) []RollbackGroup {
 	index := map[string]int{}
 	for _, s := range subjects {
 		name := s.objectName()
-		if owner := metav1.GetControllerOf(s.facts.Machine); owner != nil && owner.Kind == machineSetKind {
+		if owner := metav1.GetControllerOf(s.Machine); owner != nil && owner.Kind == machineSetKind {
 			name = "machineset/" + owner.Name
 		}
 		for _, finding := range s.rollback {
 			if _, found := index[name]; !found {
 				index[name], groups = len(groups), append(groups, RollbackGroup{Object: name})
 			}
-			field := strings.TrimPrefix(strings.TrimPrefix(finding.Field, s.template), specPath+".")
+			field := strings.TrimPrefix(strings.TrimPrefix(finding.Field, s.SpecPath("")), s.Path(""))
 			groups[index[name]].add(RollbackEffect{Impact: finding.Impact, Field: field, Message: finding.Message}, s.objectName())
 		}
 	}

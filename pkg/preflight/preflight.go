@@ -1,21 +1,29 @@
 // Package preflight finds what is wrong with Machines and MachineSets before
-// they are used. A provider spec is judged by the controller's own decoder,
-// validation and resolver; this package adds the object around it.
+// they are used. It reads each as the API server would, has its provider spec
+// judged by the controller's own validator, and holds it against the other
+// objects, the cluster and the join path.
 package preflight
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/crd"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
 )
 
-const checksAtOnce = 8
+const (
+	checksAtOnce = 8
+	// maxObjects is several times the Machines of the largest cluster.
+	maxObjects = 10_000
+	// maxFindings bounds a report. Each object has a limit of its own too.
+	maxFindings = 1000
+)
 
 // Severity says whether a finding keeps a Machine from working.
 type Severity string
@@ -36,6 +44,9 @@ type Finding struct {
 	Object  string `json:"object,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+	// Code and Remedy, a command, are set for a cause on the join path.
+	Code   string `json:"code,omitempty"`
+	Remedy string `json:"remedy,omitempty"`
 	// Impact is set for what only goes wrong after a rollback.
 	Impact Impact `json:"impact,omitempty"`
 }
@@ -48,6 +59,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Gaps say what should have been checked and could not be.
 	Gaps []string `json:"gaps,omitempty"`
+	// Notes are gaps that are to be expected, and do not make a check incomplete.
+	Notes []string `json:"notes,omitempty"`
 	// Rollback has the findings with an impact again, by set and worst first.
 	Rollback []RollbackGroup `json:"rollback,omitempty"`
 }
@@ -65,7 +78,7 @@ func (r *Report) Count(severity Severity) int {
 
 // Checker checks objects. The zero value does so offline.
 type Checker struct {
-	// Cluster, if set, is where user data secrets are looked for.
+	// Cluster, if set, is where secrets and the other sets are looked for.
 	Cluster client.Reader
 	// Connector, if set, resolves specs against the cloud.
 	Connector *connection.Connector
@@ -76,6 +89,9 @@ type Checker struct {
 	Namespace string
 	// Rollback adds what OpenShift's own provider would mishandle.
 	Rollback bool
+	// ClusterFlags, such as --context, go into the remedies that use oc. A slice
+	// would keep Checkers from being compared.
+	ClusterFlags *[]string
 }
 
 // Check reports on the Machines and MachineSets among the contents, in their order.
@@ -86,42 +102,66 @@ func (c *Checker) Check(ctx context.Context, contents *manifest.Contents) *Repor
 	}
 
 	var subjects []*subject
-	online := &lookups{Checker: c, comingSecrets: map[client.ObjectKey]bool{}}
+	decoder, around := crd.NewDecoder(), newSurroundings()
 	for _, object := range contents.Objects {
-		if s := newSubject(object, c.Namespace); s != nil {
-			subjects = append(subjects, s)
+		s := newSubject(decoder, object, c.Namespace)
+		if s == nil {
+			report.Skipped++
+			around.addOther(object, c.Namespace)
 			continue
 		}
-		report.Skipped++
-		if object.Text("kind") == "Secret" {
-			namespace := cmp.Or(object.Text("metadata", "namespace"), c.Namespace)
-			online.comingSecrets[client.ObjectKey{Namespace: namespace, Name: object.Text("metadata", "name")}] = true
+		if len(subjects) == maxObjects {
+			report.Findings = append(report.Findings, Finding{Severity: Error, File: object.File,
+				Message: fmt.Sprintf("the input is over the limit of %d Machines and MachineSets, and the rest were not checked: split it", maxObjects)})
+			break
 		}
+		if s.checkOffline(); c.Rollback {
+			s.checkRollback()
+		}
+		subjects = append(subjects, s)
 	}
 
+	checker := *c
+	if c.Cluster != nil && len(subjects) > 0 && !around.readCluster(ctx, c.Cluster, subjects) {
+		checker.Cluster, checker.Connector = nil, nil
+	}
+	around.addSubjects(subjects)
+	online := newLookups(checker, around)
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
 	for _, s := range subjects {
 		checks.Go(func() error {
-			s.checkOffline()
-			if c.Rollback {
-				s.checkRollback()
-			}
 			online.check(ctx, s)
 			return nil
 		})
 	}
 	_ = checks.Wait() // Whatever goes wrong is a finding or a gap.
 
-	for _, s := range subjects {
-		report.Findings = append(report.Findings, s.findings()...)
-		report.Gaps = append(report.Gaps, s.gaps...)
-	}
-	report.Rollback = groupRollback(subjects)
-	slices.Sort(report.Gaps)
-	report.Gaps, report.Checked = slices.Compact(report.Gaps), len(subjects)
-	if len(subjects) == 0 && len(report.Findings) == 0 {
-		report.Findings = append(report.Findings, Finding{Severity: Warning, Message: "there is no Machine or MachineSet to check"})
-	}
+	report.Gaps = around.gaps
+	report.add(subjects)
 	return report
+}
+
+func (r *Report) add(subjects []*subject) {
+	r.Checked, r.Rollback = len(subjects), groupRollback(subjects)
+	omitted := 0
+	trim := func() {
+		omitted += max(0, len(r.Findings)-maxFindings)
+		r.Findings = errorsFirst(r.Findings, maxFindings)
+	}
+	for _, s := range subjects {
+		r.Gaps, r.Notes = append(r.Gaps, s.gaps...), append(r.Notes, s.notes...)
+		if r.Findings = append(r.Findings, s.findings()...); len(r.Findings) > 2*maxFindings {
+			trim()
+		}
+	}
+	slices.Sort(r.Gaps)
+	slices.Sort(r.Notes)
+	r.Gaps, r.Notes = slices.Compact(r.Gaps), slices.Compact(r.Notes)
+	if trim(); omitted > 0 {
+		r.Findings = append(r.Findings, Finding{Severity: Warning, Message: fmt.Sprintf("the report is over the limit of %d findings, and %d more are left out, warnings first", maxFindings, omitted)})
+	}
+	if len(subjects) == 0 && len(r.Findings) == 0 {
+		r.Findings = append(r.Findings, Finding{Severity: Warning, Message: "there is no Machine or MachineSet to check"})
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/crd"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
@@ -51,7 +52,7 @@ func references(spec *v1.IBMCloudMachineProviderSpec) []reference {
 }
 
 func (s *subject) checkRollback() {
-	spec := s.facts.Spec
+	spec := s.Template.Spec
 	if cloud.KindOf(spec.Profile) == cloud.BareMetal {
 		s.breaks("profile", "cannot see bare metal servers, so it fails the Machine and leaves the server running: delete the Machine first")
 	}
@@ -63,22 +64,22 @@ func (s *subject) checkRollback() {
 		}
 	}
 	if len(spec.Tags) > 0 {
-		s.afterRollback(Warning, Minor, s.specField("tags"), "attaches no tags to new instances")
+		s.afterRollback(Warning, Minor, s.SpecPath("tags"), "attaches no tags to new instances")
 	}
 
-	annotations := s.template + "metadata.annotations."
-	if _, found := s.facts.Machine.Annotations[v1.JoinDeadlineAnnotation]; found {
+	annotations := s.Path("metadata.annotations.")
+	if _, found := s.Machine.Annotations[v1.JoinDeadlineAnnotation]; found {
 		s.afterRollback(Warning, Minor, annotations+v1.JoinDeadlineAnnotation, "ignores the annotation, and goes by its own deadline")
 	}
-	status := s.facts.Status
-	if r := status.Retirement; status.Launch != nil || (r != nil && !r.Cancelled && r.Cause != v1.RetiredStuck && s.facts.Machine.Status.ErrorMessage == nil) {
+	status, _ := v1.ProviderStatusFromRawExtension(s.Machine.Status.ProviderStatus)
+	if r := status.Retirement; status.Launch != nil || (r != nil && !r.Cancelled && r.Cause != v1.RetiredStuck && s.Machine.Status.ErrorMessage == nil) {
 		s.afterRollback(Warning, Breaks, "status.providerStatus", "does not know of the launch or the retirement that is under way: let the Machine settle first")
 	}
 }
 
 func (s *subject) checkAddedFields() {
 	var fields map[string]json.RawMessage
-	data, _ := json.Marshal(s.facts.Spec) // A spec holds only strings, numbers and lists of them.
+	data, _ := json.Marshal(s.Template.Spec) // A spec holds only strings, numbers and lists of them.
 	_ = json.Unmarshal(data, &fields)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		switch {
@@ -86,8 +87,8 @@ func (s *subject) checkAddedFields() {
 		case name == "catalogOffering":
 			s.breaks(name, "ignores the field, and has no image to boot: set image instead")
 		default:
-			impact, cost := costOfDropping(name, s.facts.Spec)
-			s.afterRollback(Warning, impact, s.specField(name), "makes instances without this setting, and drops the field from a Machine%s", cost)
+			impact, cost := costOfDropping(name, s.Template.Spec)
+			s.afterRollback(Warning, impact, s.SpecPath(name), "makes instances without this setting, and drops the field from a Machine%s", cost)
 		}
 	}
 }
@@ -119,21 +120,22 @@ func costOfDropping(field string, spec *v1.IBMCloudMachineProviderSpec) (Impact,
 
 // afterRollback records what OpenShift's own provider would do with a field of the object.
 func (s *subject) afterRollback(severity Severity, impact Impact, field, format string, args ...any) {
+	if len(s.rollback) == crd.MaxProblems {
+		return
+	}
 	message := "after a rollback, OpenShift's own provider " + fmt.Sprintf(format, args...)
 	s.rollback = append(s.rollback, Finding{Severity: severity, Impact: impact, Field: field, Message: message})
 }
 
 // breaks records a field of the provider spec that fails Machines after a rollback.
 func (s *subject) breaks(field, format string, args ...any) {
-	s.afterRollback(Error, Breaks, s.specField(field), format, args...)
+	s.afterRollback(Error, Breaks, s.SpecPath(field), format, args...)
 }
-
-func (s *subject) specField(field string) string { return s.template + specPath + "." + field }
 
 // checkSpelling finds what only this provider's lenient decoder puts right.
 func (s *subject) checkSpelling() {
-	raw := s.facts.Machine.Spec.ProviderSpec.Value
-	if raw == nil || len(s.facts.SpecProblems.Errors()) > 0 {
+	raw := s.Machine.Spec.ProviderSpec.Value
+	if raw == nil || len(s.Template.Problems.Errors()) > 0 {
 		return
 	}
 	var fields map[string]json.RawMessage
@@ -148,7 +150,7 @@ func (s *subject) checkSpelling() {
 		}
 	}
 
-	spec := s.facts.Spec
+	spec := s.Template.Spec
 	written := append(references(&literal), reference{field: "region", value: literal.Region},
 		reference{field: "zone", value: literal.Zone}, reference{field: "profile", value: literal.Profile})
 	exact := map[string]string{"region": spec.Region, "zone": spec.Zone, "profile": spec.Profile}
@@ -168,7 +170,7 @@ type catalog interface {
 // checkRollbackLookups finds the resources that lie outside the one resource
 // group in which OpenShift's own provider looks for each.
 func (s *subject) checkRollbackLookups(ctx context.Context, resources catalog, location cloud.Location) error {
-	spec := s.facts.Spec
+	spec := s.Template.Spec
 	groupIDs := map[string]string{spec.ResourceGroup: location.ResourceGroupID}
 	for _, ref := range references(spec) {
 		if !ref.isName() || ref.field == "resourceGroup" {

@@ -2,19 +2,15 @@ package preflight
 
 import (
 	"cmp"
-	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/crd"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/lint"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
@@ -22,46 +18,42 @@ import (
 const (
 	machineKind    = "Machine"
 	machineSetKind = "MachineSet"
-	specPath       = "spec.providerSpec.value"
 )
 
 // subject is a Machine or a MachineSet under check.
 type subject struct {
+	lint.Object
 	source manifest.Object
 	kind   string
-	// set is nil for a Machine.
-	set *machinev1.MachineSet
-	// facts are those of the Machine, or of one that the set would make.
-	facts lifecycle.Facts
-	// template leads from the object to that Machine's fields.
-	template string
 
-	// outer problems have paths in the object, and inner ones in the provider
-	// spec. Those of a rollback are apart, so that they hide none of the others.
-	outer, inner v1.Problems
-	rollback     []Finding
-	gaps         []string
+	// specProblems are the validator's, with paths in the provider spec. All the
+	// others have paths in the object.
+	specProblems v1.Problems
+	problems     v1.Problems
+	// causes are those of the join path. They and the findings of a rollback are
+	// apart from the problems, so that neither hides the other.
+	causes, rollback []Finding
+	gaps, notes      []string
 }
 
 // newSubject returns nil for an object of another kind.
-func newSubject(object manifest.Object, namespace string) *subject {
+func newSubject(decoder crd.Decoder, object manifest.Object, namespace string) *subject {
 	s := &subject{source: object, kind: kindOf(object)}
-	machine := &machinev1.Machine{}
 	switch s.kind {
 	case machineKind:
-		s.outer = decode(object.Fields, machine)
+		machine := &machinev1.Machine{}
+		s.problems = decoder.Decode(s.kind, object.Fields, machine)
+		machine.Namespace = cmp.Or(machine.Namespace, namespace)
+		s.Object = lint.ForMachine(machine)
 	case machineSetKind:
-		s.set, s.template = &machinev1.MachineSet{}, "spec.template."
-		s.outer = decode(object.Fields, s.set)
-		template := s.set.Spec.Template
-		machine.Namespace, machine.GenerateName = s.set.Namespace, cmp.Or(s.set.Name, s.set.GenerateName)
-		machine.Labels, machine.Annotations, machine.Spec = template.Labels, template.Annotations, template.Spec
+		set := &machinev1.MachineSet{}
+		s.problems = decoder.Decode(s.kind, object.Fields, set)
+		set.Namespace = cmp.Or(set.Namespace, namespace)
+		s.Object = lint.ForSet(set)
 	default:
 		return nil
 	}
-	machine.Namespace = cmp.Or(machine.Namespace, namespace)
-	s.facts = lifecycle.NewFacts(machine, true)
-	s.inner = s.facts.SpecProblems.With(s.facts.Spec.Validate())
+	s.specProblems = s.Template.Problems
 	return s
 }
 
@@ -95,109 +87,53 @@ func kindOf(object manifest.Object) string {
 func (s *subject) checkOffline() {
 	for _, want := range [][2]string{{"apiVersion", machinev1.GroupVersion.String()}, {"kind", s.kind}} {
 		if got := s.source.Text(want[0]); got != want[1] {
-			s.outer.Errorf(want[0], "the cluster does not know %s: write %q", phrase.Quote(got), want[1])
+			s.problems.Errorf(want[0], "the cluster does not know %s: write %q", phrase.Quote(got), want[1])
 		}
 	}
 	for _, field := range s.source.RepeatedKeys() {
-		s.outer.Warnf(field, "the field is given twice, and only the last value counts: remove one")
+		s.problems.Warnf(field, "the field is given twice, and only the last value counts: remove one")
 	}
-	s.checkName()
-	s.checkMetadata()
-	if s.set != nil {
-		s.checkSet()
+	if err := manifest.CheckDepth(s.source.Fields); err != nil {
+		s.problems.Errorf(s.SpecPath("providerSpec"), "%v", err)
 	}
-	if s.facts.ControlPlane() && len(s.facts.Spec.LoadBalancerPoolMembers) == 0 {
-		s.inner.Warnf("loadBalancerPoolMembers",
-			"a control plane Machine with no entries is neither added to the API load balancers nor taken out of them: list its pools before you replace it")
-	}
+	s.add(s.Check())
 }
 
-func (s *subject) checkName() {
-	machine := s.facts.Machine
-	switch {
-	case machine.Name != "":
-		s.outer = s.outer.With(v1.ValidateMachineName(machine.Name))
-	case machine.GenerateName != "":
-		s.outer = s.outer.With(blueprint.ValidateNamePrefix(machine.GenerateName))
-	default:
-		s.outer = s.outer.With(v1.Problems{{Field: "metadata.name", Message: "a value is required: give the object a name"}})
+// add takes the problems that do not follow from an earlier error. A Machine
+// that has joined works, whatever else can be said of it.
+func (s *subject) add(problems v1.Problems) {
+	if len(s.problems) > crd.MaxProblems {
+		return
 	}
+	for i := range problems {
+		problems[i].Warning = problems[i].Warning || s.hasJoined()
+	}
+	s.problems = s.problems.With(problems)
 }
 
-func (s *subject) checkMetadata() {
-	machine := s.facts.Machine
-	if field := s.template + "metadata.labels"; machine.Labels[machinev1.MachineClusterIDLabel] == "" && !s.outer.Covers(field+"."+machinev1.MachineClusterIDLabel) {
-		s.outer.Warnf(field, "the label %s is missing, and unless the cluster's webhook adds it the Machine is ignored: set it to the infrastructure name",
-			machinev1.MachineClusterIDLabel)
-	}
-	annotations := s.template + "metadata.annotations"
-	if _, err := lifecycle.DefaultPolicy().Deadline(machine.Annotations, cloud.Virtual); err != nil {
-		s.outer.Warnf(annotations+"."+v1.JoinDeadlineAnnotation, "a stuck instance is never replaced while %v", err)
-	}
-	misplaced := func(field string, in map[string]string) {
-		if _, found := in[v1.JoinDeadlineAnnotation]; found {
-			s.outer.Warnf(field+"."+v1.JoinDeadlineAnnotation, "it has no effect here: it belongs in %s", annotations)
-		}
-	}
-	misplaced(s.template+"metadata.labels", machine.Labels)
-	misplaced(s.template+"spec.metadata.annotations", machine.Spec.Annotations)
-	if s.set != nil {
-		misplaced("metadata.annotations", s.set.Annotations)
-	}
-}
-
-func (s *subject) checkSet() {
-	machine := s.facts.Machine
-	if fault := SelectorFault(s.set); fault != "" {
-		s.outer = s.outer.With(v1.Problems{{Field: "spec.selector", Message: fault}})
-	}
-	if replicas := ptr.Deref(s.set.Spec.Replicas, 0); replicas < 0 {
-		s.outer.Errorf("spec.replicas", "%d is out of range: write 0 or more", replicas)
-	}
-	if id := ptr.Deref(machine.Spec.ProviderID, ""); id != "" {
-		s.outer.Errorf(s.template+"spec.providerID", "every Machine of the set would claim %s: remove the field", phrase.Quote(id))
-	}
-	if _, found := machine.Annotations[v1.ReplacementAnnotation]; found {
-		s.outer.Warnf(s.template+"metadata.annotations."+v1.ReplacementAnnotation, "every Machine of the set would start with its one replacement spent: remove the annotation")
-	}
-}
+func (s *subject) hasJoined() bool { return s.Machine.Status.NodeRef != nil }
 
 // SelectorFault says why a set's selector keeps it from making Machines, or "".
-func SelectorFault(set *machinev1.MachineSet) string {
-	switch selector, err := metav1.LabelSelectorAsSelector(&set.Spec.Selector); {
-	case err != nil:
-		return "the selector is invalid, so no Machine is made: " + err.Error()
-	case selector.Empty():
-		return "the selector is empty, so no Machine is made: list the labels of spec.template.metadata.labels in matchLabels"
-	case !selector.Matches(labels.Set(set.Spec.Template.Labels)):
-		return "the selector " + phrase.Quote(selector.String()) + " does not match spec.template.metadata.labels, so no Machine is made: give the template those labels"
-	default:
-		return ""
-	}
-}
+func SelectorFault(set *machinev1.MachineSet) string { return lint.SelectorFault(set) }
 
 func (s *subject) objectName() string {
-	return strings.ToLower(s.kind) + "/" + cmp.Or(s.source.Text("metadata", "name"), s.source.Text("metadata", "generateName"), "(no name)")
+	return fmt.Sprintf("%s/%.253s", strings.ToLower(s.kind), cmp.Or(s.source.Text("metadata", "name"), s.source.Text("metadata", "generateName"), "(no name)"))
 }
 
 func (s *subject) findings() []Finding {
-	value := s.template + "spec.providerSpec.value"
-	problems := slices.Clone(s.outer)
-	for _, problem := range s.inner {
-		if problem.Field = value + "." + problem.Field; problem.Field == value+".providerSpec" {
-			problem.Field = value
-		}
-		problems = append(problems, problem)
-	}
+	// An error in the spec explains whatever else was said of its field.
+	problems := s.WithSpecPaths(s.specProblems)
+	problems = append(slices.DeleteFunc(slices.Clone(s.problems), func(p v1.Problem) bool { return p.Warning && problems.Covers(p.Field) }), problems...)
 
-	findings := make([]Finding, len(problems))
-	for i, problem := range problems {
-		findings[i] = Finding{Severity: Error, Field: problem.Field, Message: problem.Message}
-		if problem.Warning {
-			findings[i].Severity = Warning
-		}
+	var findings []Finding
+	for _, problem := range problems {
+		findings = append(findings, Finding{Severity: severityOf(problem.Warning), Field: problem.Field, Message: problem.Message})
 	}
-	findings = append(findings, s.rollback...)
+	if len(findings) > crd.MaxProblems {
+		limit := Finding{Severity: Error, Message: fmt.Sprintf("the object is over the limit of %d findings, and the rest are left out: mend these first", crd.MaxProblems)}
+		findings = append(errorsFirst(findings, crd.MaxProblems), limit)
+	}
+	findings = slices.Concat(findings, s.causes, s.rollback)
 	for i := range findings {
 		findings[i].Object = s.objectName()
 		if s.source.File != "" {
@@ -208,15 +144,19 @@ func (s *subject) findings() []Finding {
 	return findings
 }
 
-// decode fills target with what the API server would keep of the fields.
-func decode(fields map[string]any, target any) v1.Problems {
-	kept, problems := prune(fields, target)
-	data, err := json.Marshal(kept)
-	if err == nil {
-		err = json.Unmarshal(data, target)
+func severityOf(isWarning bool) Severity {
+	if isWarning {
+		return Warning
 	}
-	if err != nil {
-		problems.Errorf("metadata", "the object cannot be read: %v", err)
-	}
-	return problems
+	return Error
+}
+
+// errorsFirst keeps so many findings in their order, and drops warnings before errors.
+func errorsFirst(findings []Finding, limit int) []Finding {
+	errors := min((&Report{Findings: findings}).Count(Error), limit)
+	room := map[Severity]int{Error: errors, Warning: limit - errors}
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		room[f.Severity]--
+		return room[f.Severity] < 0
+	})
 }

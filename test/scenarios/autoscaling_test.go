@@ -126,7 +126,7 @@ func (s trial) awaitHints(set *machinev1.MachineSet, cpus, giB, gpus int, labels
 	})
 }
 
-// The scenarios of pkg/machineset cover pauses, outages, restarts and the other profiles.
+// Those of machineset_test.go cover pauses, outages, restarts and the other profiles.
 func TestAnEmptySetIsDescribedAndCheckedBeforeItGrows(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
 	s.Cloud.AddProfile(simulator.Profile{Name: "misnamed-2x8", VCPUs: simulator.Range(12, 4, 16, 4), MemoryGiB: simulator.Enum(48, 24, 48), GPUs: simulator.Enum(2, 1, 2)})

@@ -5,17 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/preflight"
 )
@@ -91,30 +87,50 @@ Exits 1 on an error, and 4 if it found none but could not look everything up.`,
 	return command
 }
 
+// NewChecker returns a Checker for a cluster and its cloud. It reads each thing
+// once, so it serves a single check.
+func NewChecker(env *cli.Env, cluster client.Reader) *preflight.Checker {
+	if cluster != nil {
+		cluster = kube.ReadOnce(cluster)
+	}
+	return &preflight.Checker{
+		Cluster: cluster, Connector: env.Connector(cluster), OwnKey: env.APIKey != "",
+		Namespace: env.Namespace(), ClusterFlags: new(env.Commands().ClusterFlags),
+	}
+}
+
 func check(ctx context.Context, env *cli.Env, o checkOptions) error {
 	var cluster client.Reader
 	var clusterErr error
 	if !o.offline || len(o.files) == 0 {
-		if cluster, clusterErr = env.Reader(ctx); clusterErr == nil {
-			cluster = kube.ReadOnce(cluster)
+		if cluster, clusterErr = env.Reader(ctx); clusterErr != nil {
+			cluster = nil
 		}
 	}
-	contents, err := manifest.Read(o.files, env.In)
-	if len(o.files) == 0 {
-		if err = clusterErr; err == nil {
-			contents, err = clusterContents(ctx, env, cluster)
-		}
-	}
-	if err != nil {
-		return err
+	checker := NewChecker(env, cluster)
+	checker.Rollback = o.rollback
+	way := chooseAccess(o.offline, env.APIKey != "", clusterErr)
+	if way == noAccess || way == lackingAccess {
+		checker.Connector = nil
 	}
 
-	checker := preflight.Checker{Cluster: cluster, Namespace: env.Namespace(), Rollback: o.rollback, OwnKey: env.APIKey != ""}
-	way := chooseAccess(o.offline, env.APIKey != "", clusterErr)
-	if way == clusterEndpoints || way == publicEndpoints {
-		checker.Connector = env.Connector(cluster)
+	var report *preflight.Report
+	switch {
+	case len(o.files) > 0:
+		contents, err := manifest.Read(o.files, env.In)
+		if err != nil {
+			return err
+		}
+		report = checker.Check(ctx, contents)
+	case clusterErr != nil:
+		return clusterErr
+	default:
+		fleet, err := env.ReadFleet(ctx, checker.Cluster)
+		if err != nil {
+			return err
+		}
+		report = checker.CheckObjects(ctx, fleet.Sets, fleet.Machines)
 	}
-	report := checker.Check(ctx, contents)
 	if way == lackingAccess {
 		report.Gaps = append(report.Gaps, fmt.Sprintf("names were not looked up in IBM Cloud: %v; --offline does without", clusterErr))
 	}
@@ -130,60 +146,4 @@ func check(ctx context.Context, env *cli.Env, o checkOptions) error {
 	default:
 		return nil
 	}
-}
-
-func clusterContents(ctx context.Context, env *cli.Env, cluster client.Reader) (*manifest.Contents, error) {
-	found, err := env.ReadFleet(ctx, cluster)
-	contents := &manifest.Contents{}
-	add := func(kind string, object runtime.Object) {
-		fields, failure := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-		if failure != nil {
-			err = cli.Unreadable("cannot convert a %s: %w", kind, failure)
-			return
-		}
-		fields["apiVersion"], fields["kind"] = machinev1.GroupVersion.String(), kind
-		contents.Objects = append(contents.Objects, manifest.Object{Fields: fields})
-	}
-	for i := range found.Sets {
-		add("MachineSet", &found.Sets[i])
-	}
-	for i := range found.Machines {
-		add("Machine", &found.Machines[i])
-	}
-	return contents, err
-}
-
-// printReport starts each finding as a compiler would, so that editors can jump to it.
-func printReport(p *output.Page, report *preflight.Report, offline bool) {
-	for _, finding := range report.Findings {
-		place := finding.File
-		if finding.Line > 0 {
-			place = fmt.Sprintf("%s:%d", place, finding.Line)
-		}
-		if place != "" {
-			place += ":"
-		}
-		if about := strings.TrimSpace(place + " " + finding.Object + " " + finding.Field); about != "" {
-			p.Line(output.Bold, "%s", about)
-		}
-		s := output.Yellow
-		if finding.Severity == preflight.Error {
-			s = output.Red
-		}
-		p.Paragraph(s, "  "+string(finding.Severity)+":", finding.Message)
-	}
-	if len(report.Findings) > 0 {
-		p.Blank()
-	}
-
-	checked := diagnosis.Count(report.Checked, "object")
-	if offline {
-		checked += " offline"
-	}
-	if report.Skipped > 0 {
-		checked += fmt.Sprintf(", and passed over %d of other kinds", report.Skipped)
-	}
-	p.Line(output.Plain, "Checked %s: %s, %s.", checked,
-		diagnosis.Count(report.Count(preflight.Error), "error"), diagnosis.Count(report.Count(preflight.Warning), "warning"))
-	p.Notes("Incomplete:", report.Gaps)
 }

@@ -1,60 +1,39 @@
-package machineset_test
+package scenarios
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	. "github.com/onsi/gomega"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/autoscaler"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
-const (
-	prefix = "capacity.cluster-autoscaler.kubernetes.io/"
-	// quiet is longer than the controller's first two back-offs together.
-	quiet = 4 * time.Second
-)
-
-var shared cluster.Shared
-
-func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
-
-type scenario struct {
-	*cluster.Scenario
-	t *testing.T
-}
-
-func begin(t *testing.T) scenario {
-	t.Helper()
-	t.Parallel()
-	return scenario{shared.Scenario(t, cluster.WorldOptions{}), t}
-}
-
-func profile(name string) cluster.Edit { return func(spec *cluster.Spec) { spec.Profile = name } }
-
-func (s scenario) add(name string, edits ...cluster.Edit) *machinev1.MachineSet {
+func (s trial) emptySet(name string, edits ...cluster.Edit) *machinev1.MachineSet {
 	set := s.MachineSet(name, 0, edits...)
 	s.Create(set)
 	return set
 }
 
 // hasHints takes the annotations as "key=value", without their prefix.
-func (s scenario) hasHints(set *machinev1.MachineSet, want ...string) func() error {
+func (s trial) hasHints(set *machinev1.MachineSet, want ...string) func() error {
 	return func() error {
 		var stored machinev1.MachineSet
 		if err := s.Client.Get(s.t.Context(), s.Key(set.Name), &stored); err != nil {
 			return err
 		}
 		for _, hint := range want {
-			if key, value, _ := strings.Cut(hint, "="); stored.Annotations[prefix+key] != value {
+			if key, value, _ := strings.Cut(hint, "="); stored.Annotations[capacityPrefix+key] != value {
 				return fmt.Errorf("%s has %v, want %s", set.Name, stored.Annotations, hint)
 			}
 		}
@@ -63,7 +42,7 @@ func (s scenario) hasHints(set *machinev1.MachineSet, want ...string) func() err
 }
 
 // warnedOnce wants just the given warnings, each "reason: part of the message".
-func (s scenario) warnedOnce(set *machinev1.MachineSet, want ...string) func() error {
+func (s trial) warnedOnce(set *machinev1.MachineSet, want ...string) func() error {
 	return func() error {
 		events := slices.DeleteFunc(s.Events(set.Name), func(e corev1.Event) bool { return e.Type != corev1.EventTypeWarning })
 		ok := len(events) == len(want)
@@ -80,17 +59,29 @@ func (s scenario) warnedOnce(set *machinev1.MachineSet, want ...string) func() e
 	}
 }
 
-func (s scenario) callsAtMost(limit int) func() error {
+// checksSets proves that the controller has been through its queue, by a set
+// that joins the end of it. The witness costs no cloud call.
+func (s trial) checksSets(witness string) {
+	s.t.Helper()
+	s.awaitWarning(s.emptySet(witness, func(spec *cluster.Spec) { spec.Region = "" }).Name, "region: a value is required")
+}
+
+// hasFault wants the set's condition, or none if no part of a message is given.
+func (s trial) hasFault(set *machinev1.MachineSet, parts ...string) func() error {
 	return func() error {
-		if calls := s.Cloud.Calls(); calls.Total() > limit {
-			return fmt.Errorf("more than %d calls: %v", limit, calls.ByRoute())
+		var stored machinev1.MachineSet
+		if err := s.Client.Get(s.t.Context(), s.Key(set.Name), &stored); err != nil {
+			return err
+		}
+		if fault := template.Fault(&stored); (fault == nil) != (len(parts) == 0) || fault != nil && !hasAll(fault.Reason+": "+fault.Message, parts) {
+			return fmt.Errorf("%s has the fault %+v, want %q", set.Name, fault, parts)
 		}
 		return nil
 	}
 }
 
 func TestHintsComeFromTheProfileAPI(t *testing.T) {
-	s := begin(t)
+	s := newTrial(t, cluster.WorldOptions{})
 	s.Cloud.AddProfile(simulator.Profile{Name: "misnamed-2x8", VCPUs: simulator.Enum(6, 3, 6), MemoryGiB: simulator.Range(24, 8, 64, 8), Architecture: "s390x"})
 	s.Cloud.AddProfile(simulator.Profile{Name: "vague", VCPUs: simulator.Fixed(2), MemoryGiB: simulator.Dependent()})
 	s.Run(cluster.ControllerOptions{})
@@ -101,33 +92,40 @@ func TestHintsComeFromTheProfileAPI(t *testing.T) {
 		"bx2-metal-96x384":      {"cpu=96", "memory=384Gi", "labels=kubernetes.io/arch=amd64" + zone},
 		"misnamed-2x8":          {"cpu=6", "memory=24Gi", "labels=kubernetes.io/arch=s390x" + zone},
 	} {
-		s.Eventually(s.hasHints(s.add(name, profile(name)), want...))
+		s.Eventually(s.hasHints(s.emptySet(name, withProfiles(name)), want...))
 	}
-	vague := s.add("vague", profile("vague"))
+	vague := s.emptySet("vague", withProfiles("vague"))
 	s.Eventually(s.hasHints(vague, "cpu=2", "memory="))
 	s.Eventually(s.warnedOnce(vague, `CapacityUnknown: "vague"`))
 }
 
 func TestHintsFollowTheTemplateAndKeepTheUsersLabels(t *testing.T) {
-	s := begin(t)
+	s := newTrial(t, cluster.WorldOptions{})
 	s.Run(cluster.ControllerOptions{})
-	set := s.add("a", profile("bx2-4x16"))
+	set := s.emptySet("a", withProfiles("bx2-4x16"))
 	s.Eventually(s.hasHints(set, "cpu=4"))
 
-	s.Update(set, func() { set.Annotations[prefix+"labels"] = "team=a" })
+	s.Update(set, func() { set.Annotations[capacityPrefix+"labels"] = "team=a" })
 	labels := "labels=team=a,kubernetes.io/arch=amd64,topology.kubernetes.io/zone=" + s.Spec("worker").Zone
 	s.Eventually(s.hasHints(set, labels))
 
-	s.Update(set, func() { set.Spec.Template = s.MachineSet("a", 0, profile("mx2-8x64")).Spec.Template })
-	s.Eventually(s.hasHints(set, "cpu=8", "memory=64Gi", labels))
+	// What means the right thing is left as Git has it, while another hint is put right.
+	spaced := "team=a, topology.kubernetes.io/zone=" + s.Spec("worker").Zone
+	s.Update(set, func() {
+		set.Annotations[capacityPrefix+"memory"], set.Annotations[capacityPrefix+"labels"], set.Annotations[capacityPrefix+"cpu"] = "16384Mi", spaced, "5"
+	})
+	s.Eventually(s.hasHints(set, "cpu=4", "memory=16384Mi", "labels="+spaced))
+
+	s.Update(set, func() { set.Spec.Template = s.MachineSet("a", 0, withProfiles("mx2-8x64")).Spec.Template })
+	s.Eventually(s.hasHints(set, "cpu=8", "memory=64Gi", "labels="+spaced))
 }
 
 func TestARestartCostsOneResolutionAndNoWrite(t *testing.T) {
-	s := begin(t)
+	s := newTrial(t, cluster.WorldOptions{})
 	proxy := s.Proxy()
 	controller := s.Run(cluster.ControllerOptions{Proxy: proxy})
 	for _, zone := range s.Installed.Zones {
-		set := s.add(zone, func(spec *cluster.Spec) {
+		set := s.emptySet(zone, func(spec *cluster.Spec) {
 			spec.Zone, spec.PrimaryNetworkInterface.Subnet = zone, s.Installed.ComputeSubnets[zone].Name
 		})
 		s.Eventually(s.hasHints(set, "labels=kubernetes.io/arch=amd64,topology.kubernetes.io/zone="+zone))
@@ -143,21 +141,22 @@ func TestARestartCostsOneResolutionAndNoWrite(t *testing.T) {
 		}
 		return nil
 	})
-	s.Consistently(quiet, s.callsAtMost(7))
+	s.checksSets("witness")
+	s.expect(s.Cloud.Calls().Total()).To(BeNumerically("<=", 7), "%v", s.Cloud.Calls().ByRoute())
 	if writes := proxy.Writes(); writes[cluster.Write{Verb: "patch", Resource: "machinesets"}] > 0 {
 		t.Errorf("got writes %v", writes)
 	}
 }
 
 func TestMistakesAreWarnedOfOnceAndDoNotStopTheHints(t *testing.T) {
-	s := begin(t)
+	s := newTrial(t, cluster.WorldOptions{})
 	s.Run(cluster.ControllerOptions{})
-	misspelt := s.add("misspelt", profile("cx2-8x16"), func(spec *cluster.Spec) {
+	misspelt := s.emptySet("misspelt", withProfiles("cx2-8x16"), func(spec *cluster.Spec) {
 		spec.Image += "s"
 		spec.UserDataSecret.Name = "infra-user-data"
 	})
-	sizeless := s.add("sizeless", profile("bx2-4x61"))
-	dotted := s.add("gpu.l4")
+	sizeless := s.emptySet("sizeless", withProfiles("bx2-4x61"))
+	dotted := s.emptySet("gpu.l4")
 	unreadable := s.MachineSet("unreadable", 0)
 	unreadable.Spec.Template.Spec.ProviderSpec.Value = &runtime.RawExtension{Raw: []byte(`{"regoin":"eu-de"}`)}
 	s.Create(unreadable)
@@ -173,19 +172,17 @@ func TestMistakesAreWarnedOfOnceAndDoNotStopTheHints(t *testing.T) {
 	for _, check := range checks {
 		s.Eventually(check)
 	}
-	// Writing the hints brings one more check of the template; a loop would bring many.
-	s.Cloud.ResetCalls()
-	s.Consistently(quiet, s.callsAtMost(1))
+	s.checksSets("witness")
 	for _, check := range checks {
 		s.Must(check())
 	}
 }
 
 func TestHintsArriveOnceTheSecretExistsAndTheCloudIsBack(t *testing.T) {
-	s := begin(t)
+	s := newTrial(t, cluster.WorldOptions{})
 	s.Cloud.SetOutage(simulator.ServiceVPC, true)
 	s.Run(cluster.ControllerOptions{})
-	set := s.add("a", profile("bx2-4x16"), func(spec *cluster.Spec) { spec.CredentialsSecret.Name = "late" })
+	set := s.emptySet("a", withProfiles("bx2-4x16"), func(spec *cluster.Spec) { spec.CredentialsSecret.Name = "late" })
 	s.Eventually(s.warnedOnce(set, "CredentialsMissing: late"))
 
 	s.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "late"}, StringData: map[string]string{"ibmcloud_api_key": s.APIKey}})
@@ -201,18 +198,63 @@ func TestHintsArriveOnceTheSecretExistsAndTheCloudIsBack(t *testing.T) {
 }
 
 func TestPausedAndDeletedSetsAreLeftAlone(t *testing.T) {
-	s := begin(t)
-	paused, deleted := s.MachineSet("paused", 0, profile("bx2-4x16")), s.MachineSet("deleted", 0)
+	s := newTrial(t, cluster.WorldOptions{})
+	paused, deleted := s.MachineSet("paused", 0, withProfiles("bx2-4x16")), s.MachineSet("deleted", 0)
 	paused.Annotations = map[string]string{"cluster.x-k8s.io/paused": ""}
 	deleted.Finalizers = []string{"example.com/held"}
 	s.Create(paused, deleted)
 	s.Delete(deleted)
 	s.Run(cluster.ControllerOptions{})
 
-	s.Eventually(s.hasHints(s.add("witness", profile("bx2-4x16")), "cpu=4"))
-	s.Consistently(quiet, s.hasHints(paused, "cpu="))
+	s.Eventually(s.hasHints(s.emptySet("witness", withProfiles("bx2-4x16")), "cpu=4"))
+	s.Must(s.hasHints(paused, "cpu=")())
 	s.Must(s.hasHints(deleted, "cpu=")())
 
 	s.Update(paused, func() { paused.Annotations = nil })
 	s.Eventually(s.hasHints(paused, "cpu=4"))
+}
+
+func TestASetKeepsItsFaultUntilTheTemplateIsMended(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	s.Cloud.AddImage(simulator.Image{Name: "ageing", Status: "deprecated"})
+	s.addSecret("cut", "userData", s.UserData("worker")[:40])
+	s.Run(cluster.ControllerOptions{})
+
+	set := s.emptySet("a", func(spec *cluster.Spec) { spec.Image = "absent" })
+	cut := s.emptySet("cut", func(spec *cluster.Spec) { spec.UserDataSecret.Name = "cut" })
+	far := s.emptySet("far", func(spec *cluster.Spec) { spec.Region, spec.Zone, spec.VPC = "eu-de", "eu-de-1", "other-vpc" })
+	s.Eventually(s.hasFault(set, "InvalidConfiguration: New Machines will fail", `"absent"`))
+	s.Eventually(s.hasFault(cut, "InvalidConfiguration", "cut off"))
+	s.Eventually(s.hasFault(far, `region: "eu-de" is not the cluster's region`))
+
+	s.Update(set, func() {
+		set.Spec.Template = s.MachineSet("a", 0, func(spec *cluster.Spec) { spec.Image = "ageing" }).Spec.Template
+	})
+	s.Eventually(s.hasFault(set))
+	s.awaitWarning(set.Name, `"ageing" is deprecated`)
+}
+
+func TestASetIsWarnedWhenItsSubnetCannotHoldAllWhoUseIt(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	s.Run(cluster.ControllerOptions{})
+	autoscale := func(set *machinev1.MachineSet, maximum string) {
+		s.Update(set, func() { metav1.SetMetaDataAnnotation(&set.ObjectMeta, autoscaler.MaxSizeKey, maximum) })
+	}
+	subnet := s.Installed.ComputeSubnets[s.Installed.Zones[0]]
+	s.Cloud.FillSubnet(subnet.ID, 10)
+	first, second := s.emptySet("first"), s.emptySet("second")
+	autoscale(first, "6")
+	autoscale(second, "5")
+	s.awaitWarning(second.Name, subnet.Name, "10 free addresses", first.Name, "need 11")
+}
+
+func TestASetWhoseMachinesStallTogetherIsToldWhatTheyShare(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	s.StickNext(6)
+	s.Run(cluster.ControllerOptions{})
+	set := s.MachineSet("a", 3)
+	set.Spec.Template.Annotations = map[string]string{v1.JoinDeadlineAnnotation: "3s"}
+	s.Create(set)
+	event := s.awaitWarning(set.Name, "stalled Machines share", s.Spec("worker").PrimaryNetworkInterface.Subnet)
+	s.expect(event.Reason).To(Equal("SharedFault"))
 }

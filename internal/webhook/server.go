@@ -1,0 +1,78 @@
+package webhook
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+)
+
+const retryPeriod = 2 * time.Second
+
+// Options say where the webhook is served.
+type Options struct {
+	// Address is host:port, or "0" for nowhere.
+	Address string
+	// CertDir holds tls.crt and tls.key, which are read again when they change.
+	CertDir string
+}
+
+// Add has a manager serve the webhook whenever its certificate is present.
+func Add(mgr manager.Manager, options Options) error {
+	if options.Address == "0" {
+		return nil
+	}
+	host, portText, err := net.SplitHostPort(options.Address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil || port == 0 {
+		return fmt.Errorf("the webhook's address is %q: give one such as :%d, or 0 for none", options.Address, Port)
+	}
+	return mgr.Add(server{webhook.Options{
+		Host: host, Port: int(port), CertDir: options.CertDir,
+		// HTTP/2 would only add its denial-of-service attacks.
+		TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.NextProtos = []string{"http/1.1"} }},
+	}})
+}
+
+type server struct {
+	options webhook.Options
+}
+
+// NeedLeaderElection is false, because the Service leads to every replica.
+func (server) NeedLeaderElection() bool { return false }
+
+// Start keeps trying to serve. The webhook fails open, so no fault of its own is
+// worth stopping the controllers for.
+func (s server) Start(ctx context.Context) error {
+	var logged string
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := s.serve(ctx); err != nil && err.Error() != logged {
+			logged = err.Error()
+			log.FromContext(ctx).Info("The webhook is not served for now, so Machines and MachineSets are admitted unchecked", "cause", err)
+		}
+	}, retryPeriod)
+	return nil
+}
+
+func (s server) serve(ctx context.Context) error {
+	if _, err := os.Stat(filepath.Join(s.options.CertDir, corev1.TLSCertKey)); err != nil {
+		return err
+	}
+	// The certificate's watcher ends with the attempt.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	attempt := webhook.NewServer(s.options)
+	attempt.Register(Path, &admission.Webhook{Handler: admission.HandlerFunc(review)})
+	return attempt.Start(ctx)
+}
