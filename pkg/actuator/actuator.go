@@ -37,6 +37,7 @@ type Actuator struct {
 	recorder  record.EventRecorder
 	reporter  Reporter
 	clock     clock.PassiveClock
+	history   *history
 
 	mu sync.Mutex
 	// released carries Delete's verdict to the Exists that follows it, which
@@ -53,13 +54,13 @@ func (a *Actuator) Exists(ctx context.Context, machine *machinev1.Machine) (bool
 	if machine.DeletionTimestamp != nil {
 		return !a.takeReleased(machine.UID), nil
 	}
-	seen := observe.Begin(machine)
+	seen := a.begin(machine)
 	presence, err := a.observer.Exists(ctx, seen)
 	if errors.Is(err, observe.ErrSuperseded) {
 		return true, nil // The one answer that leads to no change of phase.
 	}
 	if err != nil {
-		return false, a.stumble(ctx, machine, err)
+		return false, a.handleAPIError(ctx, machine, err)
 	}
 	if presence.Err == nil && !presence.Lost {
 		overwrite(machine, seen)
@@ -82,7 +83,7 @@ func (a *Actuator) Exists(ctx context.Context, machine *machinev1.Machine) (bool
 
 // Create is called for a Machine with no instance. It alone can fail one with a message.
 func (a *Actuator) Create(ctx context.Context, machine *machinev1.Machine) error {
-	decision, err := a.advance(ctx, machine, observe.Begin(machine))
+	decision, err := a.advance(ctx, machine, a.begin(machine))
 	switch {
 	case err != nil:
 		return requeue()
@@ -97,7 +98,7 @@ func (a *Actuator) Create(ctx context.Context, machine *machinev1.Machine) error
 
 // Update is called for a Machine that has an instance. An error keeps the phase as it is.
 func (a *Actuator) Update(ctx context.Context, machine *machinev1.Machine) error {
-	decision, err := a.advance(ctx, machine, observe.Begin(machine))
+	decision, err := a.advance(ctx, machine, a.begin(machine))
 	if err == nil && decision.Step == lifecycle.Fail {
 		// The instance went after Exists saw it. The next Exists will not.
 		a.scheduler.WakeAt(client.ObjectKeyFromObject(machine), a.clock.Now())
@@ -109,7 +110,7 @@ func (a *Actuator) Update(ctx context.Context, machine *machinev1.Machine) error
 // Delete returns nil only when nothing of the Machine is left in the cloud. It
 // never returns an invalid configuration, which the controller would ignore.
 func (a *Actuator) Delete(ctx context.Context, machine *machinev1.Machine) error {
-	decision, err := a.advance(ctx, machine, observe.Begin(machine))
+	decision, err := a.advance(ctx, machine, a.begin(machine))
 	if err != nil || decision.Step != lifecycle.Release {
 		return requeue()
 	}
@@ -121,9 +122,16 @@ func (a *Actuator) Delete(ctx context.Context, machine *machinev1.Machine) error
 
 // Forget drops what is held in memory for a Machine that needs no more care.
 func (a *Actuator) Forget(machine types.NamespacedName) {
+	a.history.forget(machine)
 	a.sideJobs.Forget(machine)
 	a.scheduler.Reset(machine)
 	a.reporter.Forget(machine)
+}
+
+func (a *Actuator) begin(machine *machinev1.Machine) *observe.Observation {
+	seen := observe.Begin(machine)
+	a.history.recall(seen, a.clock.Now())
+	return seen
 }
 
 func (a *Actuator) takeReleased(uid types.UID) bool {

@@ -43,6 +43,8 @@ type rig struct {
 	planErr    error
 	superseded bool
 	backOffs   []time.Duration
+	submitted  int
+	reported   []lifecycle.Reason
 }
 
 func newRig(t *testing.T) *rig {
@@ -55,7 +57,7 @@ func newRig(t *testing.T) *rig {
 	}
 	r.Actuator = &Actuator{
 		observer: scripted{r}, scheduler: scripted{r}, sideJobs: scripted{r}, reporter: scripted{r},
-		effects: mock, recorder: r.events, clock: r.clock, released: sets.New[types.UID](),
+		effects: mock, recorder: r.events, clock: r.clock, history: newHistory(), released: sets.New[types.UID](),
 	}
 	return r
 }
@@ -116,7 +118,8 @@ func (s scripted) fill(seen *observe.Observation) error {
 	seen.Plan = lifecycle.Learn(lifecycle.Plan{}, s.planErr)
 	seen.UserData = lifecycle.Learn(lifecycle.UserData{Remote: true}, nil)
 	seen.Nodes, seen.NamedNode = lifecycle.Learn(s.nodes, nil), lifecycle.Learn(s.nodes, nil)
-	seen.Rivals.Known, seen.CSR.Known, seen.HealthChecks.Known = true, true, true
+	seen.GroupVisible, seen.JoinPath = lifecycle.Learn(true, nil), lifecycle.Learn(lifecycle.JoinPath{Live: true}, nil)
+	seen.Cluster.Known, seen.Rivals.Known, seen.CSR.Known, seen.HealthChecks.Known, seen.Autoscaler.Known = true, true, true, true, true
 	return nil
 }
 
@@ -133,11 +136,17 @@ func (s scripted) Exists(_ context.Context, seen *observe.Observation) (lifecycl
 func (s scripted) BackOff(_ types.NamespacedName, atLeast time.Duration) {
 	s.backOffs = append(s.backOffs, atLeast)
 }
-func (scripted) WakeAt(types.NamespacedName, time.Time)                                           {}
-func (scripted) Reset(types.NamespacedName)                                                       {}
-func (scripted) Forget(types.NamespacedName)                                                      {}
-func (scripted) Sync(*observe.Observation, *lifecycle.Decision)                                   {}
-func (scripted) Stored(*machinev1.Machine, *v1.IBMCloudMachineProviderStatus, lifecycle.Decision) {}
+func (scripted) WakeAt(types.NamespacedName, time.Time) {}
+func (scripted) Reset(types.NamespacedName)             {}
+func (scripted) Forget(types.NamespacedName)            {}
+
+func (s scripted) Report(*observe.Observation, *lifecycle.Decision) func() {
+	return func() { s.submitted++ }
+}
+
+func (s scripted) Stored(_ *machinev1.Machine, _ *v1.IBMCloudMachineProviderStatus, decision lifecycle.Decision) {
+	s.reported = append(s.reported, decision.Reason)
+}
 
 func conflict() error {
 	return apierrors.NewConflict(schema.GroupResource{}, "worker", errors.New("stale"))
@@ -160,6 +169,9 @@ func TestNothingIsLaunchedIfTheNoteCannotBeStored(t *testing.T) {
 	for _, err := range []error{conflict(), errors.New("connection reset")} {
 		r := newRig(t)
 		r.inOrder(r.Create, r.status(`"launch"`).Return(err))
+		if r.submitted > 0 {
+			t.Error("side jobs were started for a status that was not stored")
+		}
 	}
 }
 
@@ -185,26 +197,38 @@ func TestCreateFailsAMachineWithTheMessageAsItIs(t *testing.T) {
 	}
 }
 
-func TestAReplacementTakesOneDurableStepAtATime(t *testing.T) {
+func TestTheAttemptAndTheWithdrawalAreStoredBeforeTheDelete(t *testing.T) {
 	r := running(t)
 	r.clock.Step(15 * time.Minute)
 	r.inOrder(r.Update, r.object(v1.ReplacementAnnotation))
 	r.inOrder(r.Update, r.status(v1.MachineReplacementRequested), r.object("no provider ID"))
 	r.inOrder(r.Update, r.status(`"withdrawnAt"`))
-	r.inOrder(r.Update)
 	r.clock.Step(30 * time.Second)
 	r.inOrder(r.Update, r.delete(), r.status(v1.MachineReplacementInProgress), r.object("deleting"))
-
 	r.servers, r.nodes = nil, []lifecycle.Node{{Name: "worker", UID: "left"}}
 	r.inOrder(r.Create, r.expect.RemoveNode(gomock.Any(), r.nodes[0]))
-	r.nodes = nil
-	r.inOrder(r.Create, r.status(`"finished":true`))
+}
+
+func TestARestartedProcessWatchesBeforeItReplaces(t *testing.T) {
+	r := running(t)
+	r.clock.Step(time.Hour)
+	r.history = newHistory()
+	r.inOrder(r.Update, r.status(`"watchedSince"`))
+	r.clock.Step(5 * time.Minute)
+	r.inOrder(r.Update, r.status(`"runningSince"`), r.object(v1.ReplacementAnnotation))
+}
+
+func TestAStoredStatusIsReportedEvenIfTheRestIsNotStored(t *testing.T) {
+	r := newRig(t)
 	r.inOrder(r.Create,
 		r.status(`"launch"`),
-		r.launch().Return(r.server("second", cloud.Pending), nil),
-		r.status(v1.MachineReplacementCompleted),
-		r.object("second"),
+		r.launch().Return(r.server("first", cloud.Pending), nil),
+		r.status(`"instanceId":"first"`),
+		r.object("ibm://").Return(conflict()),
 	)
+	if len(r.events.Events) != 1 || !strings.Contains(<-r.events.Events, "Created") || len(r.reported) != 2 {
+		t.Errorf("the creation is not announced, or not counted: %v", r.reported)
+	}
 }
 
 func TestAnAttemptThatLosesTheLockIsNotAnnounced(t *testing.T) {
@@ -249,6 +273,7 @@ func TestExistsStoresWhyItCannotSayYes(t *testing.T) {
 	t.Run("when the instance is gone", func(t *testing.T) {
 		r := running(t)
 		r.servers = nil
+		r.clock.Step(time.Minute)
 		r.status("InstanceMissing")
 		if exists, err := r.Exists(t.Context(), r.machine); exists || err != nil {
 			t.Errorf("got %v, %v", exists, err)

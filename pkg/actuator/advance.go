@@ -23,12 +23,12 @@ import (
 func (a *Actuator) advance(ctx context.Context, machine *machinev1.Machine, seen *observe.Observation) (lifecycle.Decision, error) {
 	decision, err := a.observer.Decide(ctx, seen)
 	if err != nil {
-		return decision, a.stumble(ctx, machine, err)
+		return decision, a.handleAPIError(ctx, machine, err)
 	}
 	// The machine controller goes on using the Machine that it passed in.
 	defer overwrite(machine, seen)
 	if err := a.store(ctx, seen, &decision); err != nil {
-		return decision, a.stumble(ctx, machine, err)
+		return decision, a.handleAPIError(ctx, machine, err)
 	}
 
 	switch decision.Step {
@@ -37,7 +37,7 @@ func (a *Actuator) advance(ctx context.Context, machine *machinev1.Machine, seen
 		created, err := a.take(ctx, seen, decision)
 		decision = lifecycle.Conclude(&seen.Facts, decision, created, err, a.clock.Now())
 		if err := a.store(ctx, seen, &decision); err != nil {
-			return decision, a.stumble(ctx, machine, err)
+			return decision, a.handleAPIError(ctx, machine, err)
 		}
 	}
 	a.schedule(ctx, seen.Machine, decision)
@@ -66,7 +66,8 @@ func (a *Actuator) take(ctx context.Context, seen *observe.Observation, decision
 // first, so that the instance's id is on record whenever the provider ID
 // changes. The observation follows each write.
 func (a *Actuator) store(ctx context.Context, seen *observe.Observation, decision *lifecycle.Decision) error {
-	a.sideJobs.Sync(seen, decision)
+	a.history.record(seen, decision)
+	submitSideJobs := a.sideJobs.Report(seen, decision)
 	before := seen.Status
 	statusChanged, objectChanged := decision.ChangesStatus(&seen.Facts), decision.ChangesObject(&seen.Facts)
 
@@ -87,10 +88,15 @@ func (a *Actuator) store(ctx context.Context, seen *observe.Observation, decisio
 		next.Labels, next.Annotations = decision.Machine.Labels, decision.Machine.Annotations
 		next.Spec.ProviderID, next.Spec.Labels = decision.Machine.Spec.ProviderID, decision.Machine.Spec.Labels
 		if err := a.effects.Patch(ctx, seen.Machine, next); err != nil {
+			if partial := decision.StatusOnly(); statusChanged {
+				a.announce(ctx, seen.Machine, &partial)
+				a.reporter.Stored(seen.Machine, before, partial)
+			}
 			return err
 		}
 		seen.Machine = next
 	}
+	submitSideJobs()
 
 	if statusChanged || objectChanged || decision.Step != "" {
 		a.announce(ctx, seen.Machine, decision)
@@ -131,9 +137,9 @@ func (a *Actuator) schedule(ctx context.Context, machine *machinev1.Machine, dec
 	}
 }
 
-// stumble arranges another try after the Machine could not be read or written,
+// handleAPIError arranges another try after the Machine could not be read or written,
 // and returns an error whose text is fit to store.
-func (a *Actuator) stumble(ctx context.Context, machine *machinev1.Machine, err error) error {
+func (a *Actuator) handleAPIError(ctx context.Context, machine *machinev1.Machine, err error) error {
 	key := client.ObjectKeyFromObject(machine)
 	if errors.Is(err, observe.ErrEnded) {
 		a.Forget(key) // Observing the stale Machine has begun to watch its server again.

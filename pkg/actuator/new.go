@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
@@ -47,16 +48,20 @@ type Parts struct {
 	Reporter  Reporter
 }
 
-// New returns an Actuator.
+// New returns an Actuator. It gives the Observer a reader of join paths, if that has none.
 func New(parts Parts) *Actuator {
+	if o := parts.Observer; o.JoinPath == nil {
+		o.JoinPath = joinpath.NewReader(o.Live, o.Clock)
+	}
 	return &Actuator{
 		observer:  parts.Observer,
-		effects:   world{client: parts.Client, observer: parts.Observer},
-		sideJobs:  background{inventory: parts.Observer.Inventory, tags: parts.Tags, balancers: parts.Balancers},
+		effects:   liveEffects{client: parts.Client, inventory: parts.Observer.Inventory, clock: parts.Observer.Clock},
+		sideJobs:  backgroundJobs{inventory: parts.Observer.Inventory, tags: parts.Tags, balancers: parts.Balancers},
 		scheduler: parts.Scheduler,
 		recorder:  parts.Recorder,
 		reporter:  parts.Reporter,
 		clock:     parts.Observer.Clock,
+		history:   newHistory(),
 		released:  sets.New[types.UID](),
 	}
 }

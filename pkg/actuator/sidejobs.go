@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,44 +19,62 @@ import (
 
 // sideJobs is the work that goes on in the background for a Machine.
 type sideJobs interface {
-	// Sync starts what is due, and adds how things stand to the decision's
-	// status. It never blocks and never fails.
-	Sync(seen *observe.Observation, decision *lifecycle.Decision)
+	// Report adds how things stand to the decision's status, and starts nothing.
+	// Once that is stored, submit starts what is due. Neither blocks or fails.
+	Report(seen *observe.Observation, decision *lifecycle.Decision) (submit func())
 	Forget(machine types.NamespacedName)
 }
 
-type background struct {
+type backgroundJobs struct {
 	inventory *inventory.Registry
 	tags      *tags.Tagger
 	balancers *balancer.Manager
 }
 
-func (b background) Sync(seen *observe.Observation, decision *lifecycle.Decision) {
-	if seen.Connection != nil {
-		b.syncTags(seen, decision)
-		b.syncPools(seen, decision)
+func (b backgroundJobs) Report(seen *observe.Observation, decision *lifecycle.Decision) func() {
+	tagging, pools, status := tagRequest(seen, decision), poolRequest(seen, decision), decision.Status
+	if tagging != nil {
+		b.tags.Report(*tagging, status)
+	}
+	if pools != nil {
+		for _, message := range b.balancers.Report(*pools, status) {
+			decision.Events = append(decision.Events, lifecycle.Event{Warning: true, Reason: lifecycle.ReasonMemberLeft, Message: message})
+		}
+	}
+	return func() {
+		if tagging != nil {
+			b.tags.Submit(*tagging, status)
+		}
+		if pools != nil {
+			b.balancers.Submit(*pools, status)
+		}
 	}
 }
 
-func (b background) syncTags(seen *observe.Observation, decision *lifecycle.Decision) {
+func tagRequest(seen *observe.Observation, decision *lifecycle.Decision) *tags.Request {
 	server := decision.Server
-	if server == nil || decision.Leaving || server.State == cloud.Failed || server.State == cloud.Deleting {
-		return
+	if seen.Connection == nil || server == nil || decision.Leaving || server.State == cloud.Failed || server.State == cloud.Deleting {
+		return nil
 	}
-	b.tags.Sync(tags.Request{
-		Machine:   client.ObjectKeyFromObject(seen.Machine),
-		Cloud:     seen.Connection.Client,
-		Server:    *server,
-		ClusterID: seen.Machine.Labels[machinev1.MachineClusterIDLabel],
-		Tags:      seen.Spec.Tags,
-		Doubt:     doubtAbout("tags", seen.SpecProblems),
-	}, decision.Status)
-}
-
-func (b background) syncPools(seen *observe.Observation, decision *lifecycle.Decision) {
-	request := balancer.Request{
+	return &tags.Request{
 		Machine: client.ObjectKeyFromObject(seen.Machine),
 		Cloud:   seen.Connection.Client,
+		Server:  *server,
+		// Another cluster's label would have that cluster's uninstaller delete the server.
+		ClusterID: seen.Cluster.Value,
+		Tags:      seen.Spec.Tags,
+		Doubt:     doubtAbout("tags", seen.SpecProblems),
+	}
+}
+
+func poolRequest(seen *observe.Observation, decision *lifecycle.Decision) *balancer.Request {
+	if seen.Connection == nil {
+		return nil
+	}
+	request := &balancer.Request{
+		Machine: client.ObjectKeyFromObject(seen.Machine),
+		Cloud:   seen.Connection.Client,
+		Pools:   seen.Connection.API(),
 		Server:  decision.Server,
 		Wanted:  seen.Spec.LoadBalancerPoolMembers,
 		Doubt:   doubtAbout("loadBalancerPoolMembers", seen.SpecProblems),
@@ -73,11 +90,9 @@ func (b background) syncPools(seen *observe.Observation, decision *lifecycle.Dec
 	case seen.RecordedID() == "":
 		request.Location = recorded
 	default:
-		return // A server that cannot be seen for the moment keeps its memberships.
+		return nil // A server that cannot be seen for the moment keeps its memberships.
 	}
-	for _, message := range b.balancers.Sync(request, decision.Status) {
-		decision.Events = append(decision.Events, lifecycle.Event{Warning: true, Reason: lifecycle.ReasonMemberLeft, Message: message})
-	}
+	return request
 }
 
 // doubtAbout returns the slip, if any, that may hide entries of a list in the
@@ -93,7 +108,7 @@ func doubtAbout(list string, decoding v1.Problems) string {
 	return ""
 }
 
-func (b background) Forget(machine types.NamespacedName) {
+func (b backgroundJobs) Forget(machine types.NamespacedName) {
 	b.inventory.Forget(machine)
 	b.tags.Forget(machine)
 	b.balancers.Forget(machine)

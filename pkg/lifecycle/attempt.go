@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -20,8 +19,9 @@ type Attempt struct {
 
 // The reasons that an attempt records.
 const (
-	attemptStuck     = "JoinDeadlineExceeded"
-	attemptInherited = "BegunByPreviousProvider"
+	attemptNotJoined  = "JoinDeadlineExceeded"
+	attemptNotStarted = string(ReasonProvisionDeadlineExceeded)
+	attemptInherited  = "BegunByPreviousProvider"
 )
 
 // ParseAttempt reads the annotation. A garbled one gives the zero Attempt,
@@ -39,86 +39,59 @@ func (f *Facts) attempt() (Attempt, bool) {
 	return ParseAttempt(text), annotated
 }
 
-// attemptSpent reports whether any provider has ever begun a replacement.
-func (f *Facts) attemptSpent() bool {
+// replacement is the MachineReplacement condition. It is the one condition that
+// decisions read, because OpenShift's own provider keeps its progress there.
+type replacement v1.IBMCloudMachineProviderCondition
+
+func replacementOf(status *v1.IBMCloudMachineProviderStatus) replacement {
+	return replacement(status.Condition(v1.MachineReplacement))
+}
+
+func (r replacement) isPending() bool {
+	return r.Reason == v1.MachineReplacementRequested || r.Reason == v1.MachineReplacementInProgress
+}
+
+func (r replacement) hasOutcome() bool {
+	return r.Type != "" && !r.isPending()
+}
+
+// isAttemptSpent reports whether any provider has ever begun a replacement.
+func (f *Facts) isAttemptSpent() bool {
 	_, annotated := f.attempt()
-	return annotated || f.Status.Condition(v1.MachineReplacement).Type != ""
+	return annotated || replacementOf(f.Status).Type != ""
 }
 
 // attemptAuthorises reports whether the annotation allows retiring the recorded
 // instance: it names this Machine's own, and the attempt has no outcome yet.
 func (f *Facts) attemptAuthorises() bool {
 	attempt, _ := f.attempt()
-	own := ptr.Deref(f.Status.InstanceID, "")
-	hasOutcome := f.Status.Condition(v1.MachineReplacement).Type != "" && !f.replacementPending()
-	return own != "" && attempt.InstanceID == own && f.RecordedID() == own && !hasOutcome
+	own := f.statusID()
+	return own != "" && attempt.InstanceID == own && f.RecordedID() == own && !replacementOf(f.Status).hasOutcome()
 }
 
-// replacementPending reports whether the condition shows a replacement under way.
-func (f *Facts) replacementPending() bool {
-	return isPending(f.Status.Condition(v1.MachineReplacement))
-}
-
-func isPending(replacement v1.IBMCloudMachineProviderCondition) bool {
-	return replacement.Reason == v1.MachineReplacementRequested || replacement.Reason == v1.MachineReplacementInProgress
+// isReplacing reports whether the replacement of a stuck instance is under way.
+func (f *Facts) isReplacing() bool {
+	return f.attemptAuthorises() || replacementOf(f.Status).isPending()
 }
 
 // recordAttempt writes the annotation, and nothing that depends on it: every
 // later step starts from a Machine that was read with the annotation in place.
-func (d *draft) recordAttempt(reason string, why note) Decision {
-	attempt := Attempt{InstanceID: d.facts.RecordedID(), Reason: reason, RequestedAt: d.now.UTC().Truncate(time.Second)}
-	if d.server != nil {
-		attempt.InstanceID = d.server.ID
-	}
+func (b *decisionBuilder) recordAttempt(reason string, why explanation) Decision {
+	attempt := Attempt{InstanceID: b.facts.RecordedID(), Reason: reason, RequestedAt: b.now.UTC().Truncate(time.Second)}
 	text, _ := json.Marshal(attempt) // Two strings and the present time always encode.
-	put(&d.machine.Annotations, v1.ReplacementAnnotation, string(text))
-	d.emit(why)
-	return d.store(why)
+	put(&b.machine.Annotations, v1.ReplacementAnnotation, string(text))
+	b.announce(why)
+	return b.store(why)
 }
 
-// inheritReplacement deals with a replacement that the condition shows and no
-// annotation authorises, as when OpenShift's own provider began it.
-func (d *draft) inheritReplacement() Decision {
-	attempt, annotated := d.facts.attempt()
-	successor := d.isSuccessor()
-	if attempt.InstanceID != "" {
-		successor = attempt.InstanceID != d.server.ID
+func (b *decisionBuilder) markReplacementInProgress() {
+	if replacementOf(b.status).Reason == v1.MachineReplacementRequested {
+		b.set(v1.MachineReplacement, corev1.ConditionTrue, info(v1.MachineReplacementInProgress, "the stuck instance is deleted; its successor follows"))
 	}
-	switch {
-	case successor:
-		d.completeReplacement(d.server)
-		return d.keep()
-	case annotated:
-		return d.giveBack(info(ReasonInstanceKept, "the replacement annotation is unreadable"))
-	case d.server.State != cloud.Deleting:
-		if objection := d.firstObjection(d.isPrecious, d.isSwitchedOff, d.bootsUnaided, d.sentCSR, d.isTooLate, d.hasAnyNode); objection != nil {
-			return d.heed(objection)
-		}
-	}
-	return d.inheritAttempt()
 }
 
-func (d *draft) inheritAttempt() Decision {
-	return d.recordAttempt(attemptInherited, info(ReasonInstanceStuck, "carrying on with the replacement that the previous provider began"))
-}
-
-// isSuccessor tells, by age, the new instance of an inherited replacement from
-// the stuck one. A stuck one is many minutes older than the condition, and
-// a doubt is settled so that an instance is kept after the delete was accepted.
-func (d *draft) isSuccessor() bool {
-	if d.server.State == cloud.Deleting {
-		return false
-	}
-	condition := d.status.Condition(v1.MachineReplacement)
-	margin := time.Minute
-	if condition.Reason == v1.MachineReplacementInProgress {
-		margin = -margin
-	}
-	return d.server.CreatedAt.After(condition.LastTransitionTime.Add(margin))
-}
-
-func (d *draft) completeReplacement(successor *cloud.Server) {
+func (b *decisionBuilder) completeReplacement(successor *cloud.Server) {
 	why := info(v1.MachineReplacementCompleted, "the stuck instance was replaced by %s", successor.ID)
-	d.set(v1.MachineReplacement, corev1.ConditionTrue, why)
-	d.emit(why)
+	b.set(v1.MachineReplacement, corev1.ConditionTrue, why)
+	b.emit(why)
 }

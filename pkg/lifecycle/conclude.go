@@ -13,23 +13,31 @@ import (
 // Nothing depends on it being stored: after a crash, Decide finds out the same
 // from the cloud.
 func Conclude(f *Facts, taken Decision, created *cloud.Server, err error, now time.Time) Decision {
-	d := newDraft(f, Policy{}, now)
-	d.server, d.leaving = taken.Server, taken.Leaving
-	switch {
+	b := newBuilder(f, taken.policy, now)
+	b.server, b.leaving = taken.Server, taken.Leaving
+	why := explanation{reason: taken.Reason, message: taken.Message}
+	switch failure := cloud.AsError(err); {
+	case taken.Step == Launch && failure == nil:
+		return b.launched(created)
 	case taken.Step == Launch:
-		return d.launched(taken, created, cloud.AsError(err))
-	case err != nil:
-		return d.backOff(cloud.AsError(err))
+		return b.launchFailed(taken, failure)
+	case failure != nil:
+		refused := failure.Reason == cloud.ReasonBusy || failure.Class == cloud.Invalid
+		if taken.Step == Delete && refused && isStarting(b.server) {
+			b.teardown().DeleteRefused = true
+		}
+		return b.backOff(failure)
 	case taken.Step == Delete:
-		d.teardown().LastDeleteAt = d.stamp()
-		deleting := *d.server
+		b.teardown().LastDeleteAt = b.stamp()
+		deleting := *b.server
 		deleting.State = cloud.Deleting
-		d.record(&deleting)
-		return d.awaitDeletion()
+		b.record(&deleting)
+		return b.awaitDeletion()
 	case taken.Step == PowerOff:
-		return d.wait(info(taken.Reason, "%s", taken.Message), now.Add(time.Second))
+		b.teardown().PowerOffAccepted = true
+		return b.wait(why, now.Add(time.Second))
 	default:
-		decision := d.store(note{reason: taken.Reason, message: taken.Message})
+		decision := b.store(why)
 		decision.WakeAt = now.Add(time.Second)
 		return decision
 	}

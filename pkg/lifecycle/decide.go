@@ -3,18 +3,13 @@ package lifecycle
 import (
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-
-	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
 // Decide returns the next step for a Machine, or the next fact that it needs.
 // Only a live Machine gets a decision that writes or does anything.
 func Decide(f *Facts, policy Policy, now time.Time) Decision {
-	decision := newDraft(f, policy, now).decide()
+	decision := newBuilder(f, policy, now).decide()
 	if decision.Need != "" || f.Live {
 		return decision
 	}
@@ -27,91 +22,46 @@ func Decide(f *Facts, policy Policy, now time.Time) Decision {
 	return decision
 }
 
-func (d *draft) decide() Decision {
-	deleted := d.machine.DeletionTimestamp != nil
-	if !deleted && d.facts.failed() {
-		return d.take(Fail, info(ReasonAlreadyFailed, "%s", ptr.Deref(d.machine.Status.ErrorMessage, "the Machine has failed")))
+func (b *decisionBuilder) decide() Decision {
+	id := b.facts.identify()
+	if id.need != "" {
+		return b.facts.ask(id.need)
 	}
-	id := d.facts.identify()
-	switch {
-	case id.need != "":
-		return d.facts.ask(id.need)
-	case deleted:
-		return d.dispose(id)
+	b.recordMissing()
+	if !b.facts.isDeleted() && !b.facts.hasFailed() {
+		b.status.Failure = nil // It did not take effect, and is judged afresh.
+		b.warnAboutSpec(id.ownership == owned)
 	}
 
-	d.warnAboutSpec(id.standing == owned)
-	switch id.standing {
-	case owned:
-		d.recordFound(id.server)
-		return d.tend()
-	case disowned:
-		return d.disown(id.why)
-	case unknown:
-		if d.facts.mayLaunch() && !d.facts.LaunchInDoubt() && id.err.Class == cloud.Invalid {
-			return d.launch(id)
-		}
-		return d.cannotTell(id.err)
-	case nameHeld:
-		return d.wait(id.why, d.now.Add(lookAgainAfter))
+	switch b.facts.stageOf(id) {
+	case StageLaunching:
+		return b.decideLaunching(id)
+	case StageWaiting:
+		return b.decideWaiting(id)
+	case StageJoined:
+		return b.decideJoined(id)
+	case StageRetiring:
+		return b.decideRetiring(id)
+	case StageFailed:
+		return b.decideFailed(id)
 	default:
-		return d.withoutInstance(id)
+		return b.decideDeleting(id)
 	}
 }
 
-// withoutInstance decides for a Machine that is known to have no instance.
-func (d *draft) withoutInstance(id identity) Decision {
-	switch {
-	case d.facts.awaitsSuccessor():
-		return d.finishRetirement()
-	case d.facts.published():
-		why := warning(ReasonInstanceMissing, "the Machine's instance no longer exists in IBM Cloud; delete the Machine")
-		if recorded := d.facts.RecordedID(); recorded != "" {
-			why = warning(ReasonInstanceMissing, "instance %s no longer exists in IBM Cloud; delete the Machine", recorded)
-		}
-		if id.standing == absent && !d.facts.Namesakes.Value.Live {
-			return d.facts.ask(NeedLiveNamesakes)
-		}
-		d.status.RemoveCondition(v1.Waiting)
-		d.set(v1.InstanceLost, corev1.ConditionTrue, why)
-		return d.take(Fail, why)
+// awaitIdentity decides, in any stage, while it is open whether the Machine has an instance.
+func (b *decisionBuilder) awaitIdentity(id identity) Decision {
+	switch id.ownership {
+	case misdirected:
+		b.machine.Spec.ProviderID = nil
+		b.announce(id.why)
+		return b.store(id.why)
+	case nameHeld, notYetVisible:
+		b.status.LaunchRefusal = nil // A namesake accounts for any refusal.
+		return b.wait(id.why, b.now.Add(lookAgainAfter))
 	default:
-		return d.launch(id)
+		return b.backOff(id.err)
 	}
-}
-
-// disown takes another Machine's instance off this one, so that nothing done to
-// this Machine can reach that instance or its Node, and then fails it.
-func (d *draft) disown(why note) Decision {
-	d.set(v1.InstanceLost, corev1.ConditionTrue, why)
-	d.status.InstanceID, d.status.InstanceState = nil, nil
-	d.machine.Spec.ProviderID, d.machine.Status.Addresses, d.machine.Status.NodeRef = nil, nil, nil
-	if d.facts.published() {
-		return d.store(why)
-	}
-	return d.take(Fail, why)
-}
-
-// cannotTell waits, because it is not known whether the Machine has an instance.
-func (d *draft) cannotTell(err *cloud.Error) Decision {
-	if d.facts.mayLaunch() {
-		return d.launchHeldUp(err)
-	}
-	return d.backOff(err)
-}
-
-// warnAboutSpec reports what decoding passed over. Errors are included once
-// there is an instance, since they can no longer fail the Machine.
-func (d *draft) warnAboutSpec(hasInstance bool) {
-	problems := d.facts.SpecProblems
-	if !hasInstance {
-		problems = problems.Warnings()
-	}
-	if len(problems) == 0 {
-		d.status.RemoveCondition(v1.SpecWarning)
-		return
-	}
-	d.set(v1.SpecWarning, corev1.ConditionTrue, warning(ReasonSpecNotUnderstood, "%s", problems))
 }
 
 // Presence answers the machine controller's question whether an instance exists.
@@ -141,47 +91,24 @@ func Exists(f *Facts) Presence {
 }
 
 func (f *Facts) presence() Presence {
-	if f.failed() {
+	switch id := f.identify(); {
+	case f.hasFailed():
 		return Presence{}
-	}
-	id := f.identify()
-	switch {
 	case id.need != "":
 		return Presence{Need: id.need}
-	case id.standing == owned:
+	case id.ownership == owned, id.ownership == notYetVisible:
 		return Presence{Exists: true}
-	case id.standing == unknown && !f.mayLaunch():
+	case id.ownership == unknown && !f.mayLaunch():
 		return Presence{Err: id.err}
-	case !f.published():
+	case !f.isPublished():
 		// Only Create can wait in the Provisioning phase, or fail with a message.
 		return Presence{}
-	case id.standing == disowned || id.standing == nameHeld || f.awaitsSuccessor():
+	case id.ownership == disowned, f.stageOf(id) != StageFailed:
 		// Update withdraws what is published. Until then, false would be final.
 		return Presence{Exists: true}
-	case id.standing == absent && !f.Namesakes.Value.Live:
+	case id.ownership == absent && !f.Namesakes.Value.Live:
 		return Presence{Need: NeedLiveNamesakes}
 	default:
 		return Presence{Lost: true}
 	}
-}
-
-func (f *Facts) failed() bool {
-	return ptr.Deref(f.Machine.Status.Phase, "") == machinev1.PhaseFailed
-}
-
-// published reports whether a Node could be linked to the Machine.
-func (f *Facts) published() bool {
-	return ptr.Deref(f.Machine.Spec.ProviderID, "") != "" || len(f.Machine.Status.Addresses) > 0
-}
-
-// mayLaunch reports whether the Machine knows of no instance that may still exist.
-func (f *Facts) mayLaunch() bool {
-	return !f.published() && (f.RecordedID() == "" || f.retired())
-}
-
-// hadNode reports whether the Machine ever had a Node.
-func (f *Facts) hadNode() bool {
-	return f.Machine.Status.NodeRef != nil ||
-		ptr.Deref(f.Machine.Status.Phase, "") == machinev1.PhaseRunning ||
-		f.Status.Condition(v1.NodeJoined).Status == corev1.ConditionTrue
 }

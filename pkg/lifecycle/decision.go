@@ -61,6 +61,13 @@ type Decision struct {
 	// Err is the failure that holds the Machine up. The caller backs off.
 	Err *cloud.Error
 
+	// Sighting is for the facts of the next decision. It is zero without a server.
+	Sighting Sighting
+
+	// policy is the one that was applied, for Conclude.
+	policy Policy
+	// actionEvents are those of Events that the stored status alone does not make true.
+	actionEvents []Event
 	// earlierNote is the unsettled launch that a new note overwrites.
 	earlierNote *v1.LaunchNote
 	// earlierRepeat is CreateRepeatedAt as it was before that note.
@@ -74,12 +81,22 @@ type Event struct {
 	Message string
 }
 
+// StatusOnly returns what is left of a decision if its status was stored and
+// the rest was not. That is never decided again, so it has to be reported now.
+func (d *Decision) StatusOnly() Decision {
+	partial := *d
+	partial.Step = ""
+	partial.Events = slices.DeleteFunc(slices.Clone(d.Events), func(e Event) bool { return slices.Contains(d.actionEvents, e) })
+	return partial
+}
+
 // ChangesStatus reports whether the decision edits the status subresource.
 func (d *Decision) ChangesStatus(f *Facts) bool {
 	was, is := &f.Machine.Status, &d.Machine.Status
 	return !slices.Equal(was.Addresses, is.Addresses) ||
 		!was.LastUpdated.Equal(is.LastUpdated) ||
 		!ptr.Equal(was.NodeRef, is.NodeRef) ||
+		!equality.Semantic.DeepEqual(was.Conditions, is.Conditions) ||
 		!equality.Semantic.DeepEqual(f.Status, d.Status)
 }
 

@@ -6,7 +6,6 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -15,25 +14,36 @@ import (
 // Need names a fact that a decision lacks.
 type Need string
 
-// The facts that can be asked for. All but the first three are live reads, and
-// are asked for only once the Machine itself is live.
+// The facts that a cache can answer.
 const (
+	NeedCluster      Need = "Cluster"
 	NeedServer       Need = "Server"
 	NeedNamesakes    Need = "Namesakes"
 	NeedHealthChecks Need = "HealthChecks"
-	NeedCluster      Need = "Cluster"
 	NeedAutoscaler   Need = "Autoscaler"
-
-	NeedLiveMachine   Need = "LiveMachine"
-	NeedLiveServer    Need = "LiveServer"
-	NeedLiveNamesakes Need = "LiveNamesakes"
-	NeedRivals        Need = "Rivals"
-	NeedUserData      Need = "UserData"
-	NeedPlan          Need = "Plan"
-	NeedNamedNode     Need = "NamedNode"
-	NeedNodes         Need = "Nodes"
-	NeedCSR           Need = "CSR"
 )
+
+// The facts that take a read. They are asked for only once the Machine itself is live.
+const (
+	NeedLiveMachine     Need = "LiveMachine"
+	NeedLiveServer      Need = "LiveServer"
+	NeedLiveNamesakes   Need = "LiveNamesakes"
+	NeedGroupVisible    Need = "GroupVisible"
+	NeedTaggedNamesakes Need = "TaggedNamesakes"
+	NeedRivals          Need = "Rivals"
+	NeedUserData        Need = "UserData"
+	NeedPlan            Need = "Plan"
+	NeedNamedNode       Need = "NamedNode"
+	NeedNodes           Need = "Nodes"
+	NeedCSR             Need = "CSR"
+	NeedJoinPath        Need = "JoinPath"
+	NeedLiveJoinPath    Need = "LiveJoinPath"
+	NeedRetainedVolumes Need = "RetainedVolumes"
+)
+
+func (n Need) isCached() bool {
+	return slices.Contains([]Need{NeedCluster, NeedServer, NeedNamesakes, NeedHealthChecks, NeedAutoscaler}, n)
+}
 
 // Fact is the result of a read, or the lack of one.
 type Fact[T any] struct {
@@ -61,6 +71,11 @@ type Facts struct {
 	// Server is the search for the recorded id, Namesakes for the Machine's name.
 	Server    Fact[Search]
 	Namesakes Fact[Search]
+	// GroupVisible is whether the credentials can see into the resource group
+	// in which a search found nothing.
+	GroupVisible Fact[bool]
+	// TaggedNamesakes are the ids of the Namesakes that have this cluster's tag.
+	TaggedNamesakes Fact[[]string]
 	// Rivals are the claims of the other Machines.
 	Rivals   Fact[[]Claim]
 	UserData Fact[UserData]
@@ -75,6 +90,15 @@ type Facts struct {
 	HealthChecks Fact[[]HealthCheck]
 	// Autoscaler is nil unless the Machine's set is autoscaled.
 	Autoscaler Fact[*Autoscaler]
+	// JoinPath has an error if it cannot tell whether a stored hold still applies.
+	JoinPath Fact[JoinPath]
+	// RetainedVolumes are the names of the data volumes that outlive the server.
+	RetainedVolumes Fact[[]string]
+
+	// Sighting is that of the caller's last decision, which is zero after a
+	// restart. A caller that only looks on leaves it nil, and gets the
+	// controller's as far as that is stored.
+	Sighting *Sighting
 }
 
 // NewFacts returns what a Machine says about itself.
@@ -83,6 +107,7 @@ func NewFacts(machine *machinev1.Machine, live bool) Facts {
 	// A damaged status still yields what can be read. The provider ID and the
 	// replacement annotation, which guard what is irreversible, are not in it.
 	status, _ := v1.ProviderStatusFromRawExtension(machine.Status.ProviderStatus)
+	migrate(status)
 	return Facts{Machine: machine, Live: live, Spec: spec, SpecProblems: problems, Status: status}
 }
 
@@ -95,7 +120,7 @@ func (f *Facts) RecordedID() string {
 // It is unknown for a Machine that this provider has not seen before.
 func (f *Facts) RecordedLocation() (cloud.Location, bool) {
 	id := f.RecordedID()
-	describesInstance := id != "" && id == ptr.Deref(f.Status.InstanceID, "")
+	describesInstance := id != "" && id == f.statusID()
 	stored := f.Status.Location
 	if stored == nil || (!describesInstance && !f.LaunchInDoubt()) {
 		return cloud.Location{}, false
@@ -127,6 +152,21 @@ type Search struct {
 	VPCReadable bool
 }
 
+// Sighting says since when one process has seen an instance in one state.
+type Sighting struct {
+	InstanceID string
+	State      cloud.State
+	Since      time.Time
+}
+
+// JoinPath is the result of checking the path by which a new instance would join.
+type JoinPath struct {
+	// Fault is nil unless one is proven.
+	Fault *v1.JoinHold
+	// Live is set when the path was read just now, not within JoinPathInterval.
+	Live bool
+}
+
 // Claim is a Machine's record of an instance.
 type Claim struct {
 	Machine    string
@@ -145,6 +185,8 @@ type Plan struct {
 	Location cloud.Location
 	// Scarce are the profiles that lately had no capacity in the spec's zone.
 	Scarce []string
+	// Warnings are about what the spec names, such as an image that is deprecated.
+	Warnings v1.Problems
 }
 
 // Node is the little that decisions need of a Node.
@@ -164,8 +206,12 @@ func (n Node) Resembles(machine string, server *cloud.Server) bool {
 	if n.Name == machine || server == nil {
 		return n.Name == machine
 	}
+	return n.instanceID() == server.ID || slices.ContainsFunc(n.Addresses, func(a string) bool { return slices.Contains(server.Addresses, a) })
+}
+
+func (n Node) instanceID() string {
 	id, _ := parseProviderID(n.ProviderID)
-	return id.instance == server.ID || slices.ContainsFunc(n.Addresses, func(a string) bool { return slices.Contains(server.Addresses, a) })
+	return id.instance
 }
 
 // IsEtcdHook reports whether a hook is the etcd operator's, which guards its quorum.

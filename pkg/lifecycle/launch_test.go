@@ -16,7 +16,7 @@ import (
 func TestALaunchPublishesTheInstance(t *testing.T) {
 	s := newMachine(t)
 	s.launch(instanceID)
-	if diff := cmp.Diff([]Need{NeedNamesakes, NeedLiveMachine, NeedPlan}, s.asked); diff != "" {
+	if diff := cmp.Diff([]Need{NeedCluster, NeedNamesakes, NeedLiveMachine, NeedPlan}, s.asked); diff != "" {
 		t.Error(diff)
 	}
 	want := []corev1.NodeAddress{{Type: corev1.NodeInternalDNS, Address: name}, {Type: corev1.NodeInternalIP, Address: "10.0.0.4"}}
@@ -53,6 +53,16 @@ func TestALaunchWithNoReply(t *testing.T) {
 		s.pass(2*time.Minute - time.Second)
 		s.expect("", ReasonLaunchUnconfirmed)
 		s.pass(time.Second)
+		s.expect(Release, ReasonReleased)
+	})
+	t.Run("is not settled by a key that cannot see", func(t *testing.T) {
+		s := unanswered(t)
+		s.groupHidden = true
+		s.pass(launchSettles)
+		s.conclude(s.expect(Launch, ReasonLaunching), nil, quota)
+		s.deleteMachine()
+		s.expectText(s.expect("", ReasonResourceGroupHidden).Message, v1.InstanceGoneAnnotation+"="+name)
+		s.machine.Annotations[v1.InstanceGoneAnnotation] = name
 		s.expect(Release, ReasonReleased)
 	})
 	t.Run("is not cleared by the refusal of the next", func(t *testing.T) {
@@ -100,8 +110,7 @@ func (s *scene) failWith(code string) {
 	s.t.Helper()
 	s.servers[0].State, s.servers[0].Reasons = cloud.Failed, []cloud.StateReason{{Code: code, Message: "sorry"}}
 	s.expect("", ReasonInstanceRetiring)
-	s.expect("", ReasonAwaitingNodeLink)
-	s.pass(30 * time.Second)
+	s.expect("", ReasonInstanceRetiring)
 	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
 	s.servers = nil
 	s.expect("", ReasonInstanceRetired)
@@ -121,7 +130,7 @@ func TestFallbackProfilesAreTriedInOrderAndSpendNoAttempt(t *testing.T) {
 	if message := s.expect(Fail, ReasonNoCapacity).Message; !strings.Contains(message, "cannot_start_capacity: sorry") {
 		t.Errorf("the message lacks the cloud's reason: %s", message)
 	}
-	if s.facts().attemptSpent() {
+	if s.facts().isAttemptSpent() {
 		t.Error("the replacement attempt is spent")
 	}
 }
@@ -185,14 +194,96 @@ func TestTheCloudsReasonOutlastsADeleteWithNoReply(t *testing.T) {
 	s.launch(instanceID)
 	s.servers[0].State, s.servers[0].Reasons = cloud.Failed, []cloud.StateReason{{Code: "cannot_start_storage"}}
 	s.expect("", ReasonInstanceRetiring)
-	s.expect("", ReasonAwaitingNodeLink)
-	s.pass(30 * time.Second)
+	s.expect("", ReasonInstanceRetiring)
 	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, outage())
 	s.servers[0].State, s.servers[0].Reasons = cloud.Deleting, nil
 	s.expect("", ReasonInstanceDeleting)
 	s.servers = nil
+	s.pass(readLag)
 	s.expect("", ReasonInstanceRetired)
 	if message := s.expect(Fail, ReasonInstanceFailed).Message; !strings.Contains(message, "cannot_start_storage") {
 		t.Errorf("the message lacks the cloud's reason: %s", message)
 	}
+}
+
+func TestAShortageIsOneWhateverTheStatus(t *testing.T) {
+	for _, state := range []cloud.State{cloud.Failed, cloud.Stopped, cloud.Starting, cloud.Pending} {
+		s := newMachine(t)
+		s.spec.FallbackProfiles = []string{"smaller"}
+		s.launch(instanceID)
+		s.servers[0].State, s.servers[0].Reasons = state, []cloud.StateReason{{Code: "cannot_start_placement_group"}}
+		s.expect("", ReasonInstanceRetiring)
+		s.expect("", ReasonInstanceRetiring)
+		s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+		s.servers = nil
+		s.expect("", ReasonInstanceRetired)
+		if got := s.expect(Launch, ReasonLaunching).Profile; got != "smaller" {
+			t.Errorf("%s: launches %s", state, got)
+		}
+	}
+}
+
+func TestAFailedInstanceThatHasRunGivesALinkItsTime(t *testing.T) {
+	s := booted(t)
+	s.servers[0].State = cloud.Failed
+	s.expect("", ReasonInstanceRetiring)
+	s.expect("", ReasonAwaitingNodeLink)
+}
+
+func TestOnlyASpotInstanceThatHasRunIsLabelledInterruptible(t *testing.T) {
+	s := newMachine(t)
+	s.launch(instanceID)
+	s.servers[0].Spot = true
+	for state, want := range map[cloud.State]bool{cloud.Starting: false, cloud.Failed: false, cloud.Running: true, cloud.Stopped: true} {
+		s.servers[0].State = state
+		if _, got := s.decide().Machine.Labels[interruptibleLabel]; got != want {
+			t.Errorf("%s: labelled is %v", state, got)
+		}
+	}
+}
+
+func TestTheReasonForAFailureIsStored(t *testing.T) {
+	s := newMachine(t)
+	s.servers = []cloud.Server{s.server(instanceID, cloud.Running)}
+	s.servers[0].Location.VPCID = "other"
+	if s.expect(Fail, ReasonNameConflict); s.status.Failure.Reason != string(ReasonNameConflict) {
+		t.Errorf("stored %+v", s.status.Failure)
+	}
+	s.servers = nil
+	if s.expect(Launch, ReasonLaunching); s.status.Failure != nil {
+		t.Errorf("a failure that never took effect is kept: %+v", s.status.Failure)
+	}
+}
+
+func TestAKeyThatLosesItsSightDoesNotFailAMachineBetweenInstances(t *testing.T) {
+	s := withdrawn(t)
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+	s.groupHidden, s.failing[NeedPlan] = true, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "no such image")
+	s.expect("", ReasonResourceGroupHidden)
+	s.groupHidden = false
+	s.expect(Fail, ReasonInvalidConfiguration)
+}
+
+func TestADeprecatedImageIsWarnedOfOnce(t *testing.T) {
+	s := newMachine(t)
+	s.warnings.Warnf("image", "it is deprecated")
+	first := s.expect(Launch, ReasonLaunching)
+	s.expectText(eventOf(first, ReasonImageDeprecated), "image: it is deprecated")
+	s.conclude(first, nil, outage())
+	if again := eventOf(s.expect(Launch, ReasonLaunching), ReasonImageDeprecated); again != "" {
+		t.Errorf("warned again: %s", again)
+	}
+}
+
+func TestAnInstanceWithNoAddressFailsTheMachineUnlessTheSubnetIsFull(t *testing.T) {
+	s := newMachine(t)
+	s.launch(instanceID)
+	s.failWith("cannot_start_ip_address")
+	s.failing[NeedPlan] = cloud.Errorf(cloud.Blocked, cloud.ReasonSubnetFull, "full")
+	s.expect("", Reason(cloud.ReasonSubnetFull))
+	clear(s.failing)
+	s.launch(successorID)
+	s.failWith("cannot_start_ip_address")
+	s.expectText(s.expect(Fail, ReasonInstanceFailed).Message, "cannot_start_ip_address")
 }

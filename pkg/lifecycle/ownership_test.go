@@ -1,24 +1,25 @@
 package lifecycle
 
 import (
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-func TestASettledMachineTakesOneCachedReadAndChangesNothing(t *testing.T) {
+func TestASettledMachineTakesOnlyCachedReadsAndChangesNothing(t *testing.T) {
 	s := booted(t)
 	s.linkNode()
 	s.expect("", ReasonNodeJoined)
 	s.pass(24 * time.Hour)
 
 	decision := s.decide()
-	if diff := cmp.Diff([]Need{NeedServer}, s.asked); diff != "" {
+	if diff := cmp.Diff([]Need{NeedCluster, NeedServer}, s.asked); diff != "" {
 		t.Error(diff)
 	}
 	if decision.ChangesStatus(s.facts()) || decision.ChangesObject(s.facts()) || len(decision.Events) > 0 {
@@ -51,10 +52,10 @@ func TestARecordedInstance(t *testing.T) {
 			"error", ReasonVPCUnreadable, ReasonVPCUnreadable},
 		"in an outage": {func(s *scene) { s.failing[NeedServer] = outage() },
 			"error", Reason(cloud.ReasonUnavailable), Reason(cloud.ReasonUnavailable)},
-		"of another cluster": {func(s *scene) {
-			s.servers[0].Name, s.machine.Spec.ProviderID = "other", new("ibm://acct///other/"+instanceID)
-		},
-			"error", ReasonProviderIDInvalid, ReasonProviderIDInvalid},
+		"unseen with its resource group": {func(s *scene) { s.servers, s.groupHidden = nil, true },
+			"error", ReasonResourceGroupHidden, ReasonResourceGroupHidden},
+		"with the Infrastructure unreadable": {func(s *scene) { s.failing[NeedCluster] = outage() },
+			"error", Reason(cloud.ReasonUnavailable), Reason(cloud.ReasonUnavailable)},
 		"named after a younger Machine": {rival("other", -time.Hour), "true", ReasonOwnedByAnother, ReasonReleased},
 		"shared with an older Machine":  {rival("third", time.Hour), "true", ReasonOwnedByAnother, ReasonReleased},
 		"shared with a younger Machine": {rival("third", -time.Hour), "true", ReasonWaitingForNode, ReasonDeletingInstance},
@@ -62,6 +63,7 @@ func TestARecordedInstance(t *testing.T) {
 	for title, test := range tests {
 		t.Run(title, func(t *testing.T) {
 			s := booted(t)
+			s.pass(readLag)
 			test.change(s)
 
 			answer := "false"
@@ -126,9 +128,17 @@ func TestANamesake(t *testing.T) {
 func TestAnUnreadableProviderIDWaitsForAPerson(t *testing.T) {
 	s := newMachine(t)
 	s.machine.Spec.ProviderID = new("aws:///i-1")
-	s.expect("", ReasonProviderIDInvalid)
+	s.expectText(s.expect("", ReasonProviderIDInvalid).Message, `spec.providerID "aws:///i-1"`, `{"spec":{"providerID":null}}`)
 	s.machine.Spec.ProviderID = new("")
-	s.expect(Launch, ReasonLaunching)
+	if step := s.decide().Step; step != Launch {
+		t.Errorf("without the field, the step is %q", step)
+	}
+
+	s.machine.Spec.ProviderID = new("ibm://x")
+	s.deleteMachine()
+	s.expect("", ReasonProviderIDInvalid)
+	s.machine.Spec.ProviderID = nil
+	s.expect(Release, ReasonReleased)
 }
 
 func TestDeletingAMachineThatCannotSearch(t *testing.T) {
@@ -152,70 +162,129 @@ func TestDeletingAMachineThatCannotSearch(t *testing.T) {
 	}
 }
 
-func TestDeletionWaitsForPoolsAndForTheInstanceToRest(t *testing.T) {
-	s := booted(t)
-	s.spec.LoadBalancerPoolMembers = []v1.LoadBalancerPoolMember{{LoadBalancer: "api", Pool: "api", Port: 6443}}
-	s.servers[0].State = cloud.Restarting
-	s.deleteMachine()
-	if !s.expect("", ReasonLeavingLoadBalancers).Leaving {
-		t.Error("the pools are not told to let it go")
-	}
-	s.status.LoadBalancerPoolMembers = []v1.PoolMemberStatus{{LoadBalancer: "api", Pool: "api", Port: 6443, State: v1.PoolMemberRemoving}}
-	s.expect("", ReasonLeavingLoadBalancers)
-	s.status.LoadBalancerPoolMembers[0].State = v1.PoolMemberRemoved
-	s.expect("", ReasonInstanceBusy)
-	s.pass(2 * time.Minute)
-	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
-	if slices.Contains(s.asked, NeedLiveServer) {
-		t.Error("a recorded id needs no read before its deletion")
-	}
-
-	s.servers[0].State = cloud.Failed
-	s.expect("", ReasonDeletionFailed)
-	s.pass(15 * time.Second)
-	s.expect(Delete, ReasonDeletingInstance)
-}
-
-func TestADeletionThatKeepsFailingIsAskedForLessOften(t *testing.T) {
-	s := booted(t)
-	s.deleteMachine()
-	s.servers[0].State = cloud.Failed
-	for _, seconds := range []time.Duration{15, 15, 30, 60, 60} {
-		s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
-		if pause := s.expect("", ReasonDeletionFailed).WakeAt.Sub(s.now); pause != seconds*time.Second {
-			t.Fatalf("pauses for %v, want %ds", pause, seconds)
+func TestACopyFromAnotherClusterChangesNothing(t *testing.T) {
+	for title, change := range map[string]func(*scene){
+		"as exported":              func(s *scene) { s.restore(false) },
+		"with its status":          func(s *scene) { s.restore(true) },
+		"with a version 1 status":  func(s *scene) { s.pass(61 * time.Second); s.restore(true); s.status.LaunchedBy = "" },
+		"relabelled":               func(s *scene) { s.restore(false); s.machine.Labels[machinev1.MachineClusterIDLabel] = "second" },
+		"without the provider ID":  func(s *scene) { s.restore(false); s.machine.Spec.ProviderID = nil },
+		"with a garbled one":       func(s *scene) { s.restore(false); s.machine.Spec.ProviderID = new("ibm://x") },
+		"whose key sees nothing":   func(s *scene) { s.restore(false); s.servers, s.account = nil, "other" },
+		"missing from the listing": func(s *scene) { s.restore(false); s.machine.Spec.ProviderID, s.cached = nil, &[]cloud.Server{} },
+	} {
+		copied := func(t *testing.T) *scene {
+			s := booted(t)
+			s.cluster = "second"
+			change(s)
+			return s
 		}
-		s.pass(seconds * time.Second)
+		t.Run(title, func(t *testing.T) {
+			s := copied(t)
+			if s.decide().Step == "" {
+				s.expect("", ReasonOwnedByAnotherCluster)
+			}
+			s.expectText(s.expect(Fail, ReasonOwnedByAnotherCluster).Message, instanceID, `"demo"`)
+			s.deleteMachine()
+			s.expect(Release, ReasonReleased)
+
+			s = copied(t)
+			s.deleteMachine()
+			s.expect(Release, ReasonReleased)
+		})
 	}
 }
 
-func TestAPowerOffIsRepeatedAfterAPauseOrABackOff(t *testing.T) {
-	s := booted(t)
-	s.servers[0].Location.Kind = cloud.BareMetal
-	s.deleteMachine()
-	for warnings := 1; warnings >= 0; warnings-- {
-		refused := s.conclude(s.expect(PowerOff, ReasonPoweringOff), nil, cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden, "no"))
-		if refused.Err == nil || len(refused.Events) != warnings {
-			t.Fatalf("a refusal gave the error %v and the events %v", refused.Err, refused.Events)
+func TestAMachineWithAnotherClustersLabelOwnsWhatItLaunched(t *testing.T) {
+	for title, launch := range map[string]func(*scene){
+		"by the reply, whatever the cloud's clock": func(s *scene) { s.launch(instanceID); s.servers[0].CreatedAt = s.now.Add(-2 * time.Minute) },
+		"by a version 1 status":                    func(s *scene) { s.launch(instanceID); s.status.LaunchedBy = "" },
+		"by the note, when the reply was lost": func(s *scene) {
+			s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+			s.servers = []cloud.Server{s.server(instanceID, cloud.Pending)}
+		},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := newMachine(t)
+			s.cluster = "second"
+			launch(s)
+			s.servers[0].State = cloud.Running
+			s.expect("", ReasonWaitingForNode)
+			s.deleteMachine()
+			s.expect(Delete, ReasonDeletingInstance)
+		})
+	}
+}
+
+func TestAnOldProviderIDThatIsAppliedAgainLosesNoInstance(t *testing.T) {
+	successor := "ibm://acct///demo/" + successorID
+	for title, forget := range map[string]func(*scene){
+		"known by the former ids": func(s *scene) { delete(s.machine.Annotations, v1.ReplacementAnnotation) },
+		"known by the annotation": func(s *scene) { s.status.FormerInstanceIDs = nil },
+		"known by neither": func(s *scene) {
+			s.status.FormerInstanceIDs = nil
+			delete(s.machine.Annotations, v1.ReplacementAnnotation)
+			s.status.MissingSince = roundUp(s.now.Add(-readLag))
+		},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := replaced(t)
+			s.servers[0].State, s.machine.Spec.ProviderID = cloud.Running, new(provider)
+			forget(s)
+			if decision := s.decide(); !s.exists().Exists || *decision.Machine.Spec.ProviderID != successor {
+				t.Errorf("decided %s: %s", decision.Reason, decision.Message)
+			}
+			s.deleteMachine()
+			if got := s.expect(Delete, ReasonDeletingInstance).Server.ID; got != successorID {
+				t.Errorf("deletes %s", got)
+			}
+		})
+	}
+	t.Run("between the two instances", func(t *testing.T) {
+		s := withdrawn(t)
+		s.servers = nil
+		s.expect("", ReasonInstanceRetired)
+		s.machine.Spec.ProviderID = new(provider)
+		if !s.exists().Exists {
+			t.Error("the machine controller would fail the Machine")
 		}
-		s.pass(time.Second)
-	}
-	s.conclude(s.expect(PowerOff, ReasonPoweringOff), nil, nil)
-	s.pass(14 * time.Second)
-	s.expect("", ReasonPoweringOff)
-	s.pass(time.Second)
-	s.expect(PowerOff, ReasonPoweringOff)
+		s.expect("", ReasonProviderIDCorrected)
+		s.launch(successorID)
+	})
+	t.Run("of another cluster", func(t *testing.T) {
+		s := booted(t)
+		s.machine.Spec.ProviderID = new("ibm://acct///other/02b7_theirs")
+		s.expect("", ReasonProviderIDCorrected)
+		if s.expect("", ReasonWaitingForNode); s.providerID() != provider {
+			t.Errorf("the provider ID is %s", s.providerID())
+		}
+	})
 }
 
-func TestALongDeletionIsNotTakenOnTheInventorysWord(t *testing.T) {
-	s := booted(t)
-	s.deleteMachine()
-	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
-	s.cached, s.servers = &[]cloud.Server{s.server(instanceID, cloud.Deleting)}, nil
-	s.failing[NeedLiveServer] = cloud.Errorf(cloud.Blocked, cloud.ReasonCredentialsRejected, "no")
-	s.expect("", ReasonInstanceDeleting)
-	s.pass(2 * time.Minute)
-	s.expect("", Reason(cloud.ReasonCredentialsRejected))
-	clear(s.failing)
-	s.expect(Release, ReasonReleased)
+func TestARestoredMachineAdoptsItsSuccessorOnlyByTheClustersTag(t *testing.T) {
+	for title, test := range map[string]struct {
+		withStatus bool
+		change     func(*scene)
+		want       Reason
+	}{
+		"tagged":          {false, func(*scene) {}, ReasonWaitingForNode},
+		"with its status": {true, func(*scene) {}, ReasonWaitingForNode},
+		"untagged":        {false, func(s *scene) { s.tagged = nil }, ReasonInstanceMissing},
+		"in another VPC":  {false, func(s *scene) { s.servers[0].Location.VPCID = "other" }, ReasonInstanceMissing},
+		"claimed":         {false, func(s *scene) { s.rivals = []Claim{{Machine: "other", InstanceID: successorID}} }, ReasonInstanceMissing},
+		"tags unreadable": {false, func(s *scene) { s.failing[NeedTaggedNamesakes] = outage() }, Reason(cloud.ReasonUnavailable)},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := booted(t)
+			s.servers, s.tagged = []cloud.Server{s.server(successorID, cloud.Running)}, []string{successorID}
+			s.restore(test.withStatus)
+			s.expect("", ReasonInstanceNotVisible)
+			s.pass(readLag)
+			test.change(s)
+			s.store(s.decide())
+			if got := s.decide().Reason; got != test.want || strings.HasSuffix(s.providerID(), successorID) != (got == ReasonWaitingForNode) {
+				t.Errorf("got %s with the provider ID %s, want %s", got, s.providerID(), test.want)
+			}
+		})
+	}
 }

@@ -82,7 +82,7 @@ func TestTheAttemptKeepsItsFormat(t *testing.T) {
 	if got := s.machine.Annotations["ibmcloud.machine.openshift.io/replacement"]; got != storedAttempt {
 		t.Errorf("wrote %s", got)
 	}
-	if got := ParseAttempt(storedAttempt); got.InstanceID != instanceID || got.Reason != attemptStuck || !got.RequestedAt.Equal(s.now) {
+	if got := ParseAttempt(storedAttempt); got.InstanceID != instanceID || got.Reason != attemptNotJoined || !got.RequestedAt.Equal(s.now) {
 		t.Errorf("read %+v", got)
 	}
 }

@@ -16,12 +16,22 @@ const (
 	// LaunchTimeout bounds a create call, counted from its note. It is well
 	// inside launchSettles, which relies on it.
 	LaunchTimeout = time.Minute
+	// JoinPathInterval is how often the fault behind a hold is looked at.
+	JoinPathInterval = time.Minute
 
 	// launchSettles is how long a create call with no reply may still take effect.
 	launchSettles = 2 * time.Minute
 	// rounding is how far a note, rounded up, can be ahead of the time that the
 	// cloud gives its instance, rounded down.
 	rounding = 2 * time.Second
+	// clockSkew is how far the cloud's clock may be from the cluster's.
+	clockSkew = time.Minute
+	// readLag is how long after its creation the cloud may still deny knowing an instance.
+	readLag = 30 * time.Second
+	// watchFor is how long this process must have seen an instance stuck.
+	watchFor = 5 * time.Minute
+	// slowProvisioning is when bare metal that has not started deserves a warning.
+	slowProvisioning = 90 * time.Minute
 	// successorNeeds is how much of the approval window a replacement requires.
 	successorNeeds = 15 * time.Minute
 	// adoptedAge is how much older than its Machine an instance must be to count
@@ -74,7 +84,7 @@ func (p Policy) Deadline(annotations map[string]string, kind cloud.Kind) (time.D
 		return 0, nil
 	}
 	deadline, err := time.ParseDuration(text)
-	if err != nil || deadline <= 0 {
+	if err != nil || deadline < 0 {
 		return 0, fmt.Errorf(`annotation %s is %.40q: give a positive duration such as "20m", or "off"`, v1.JoinDeadlineAnnotation, value)
 	}
 	return deadline, nil

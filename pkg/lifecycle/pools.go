@@ -13,27 +13,27 @@ import (
 
 // inPools reports whether a load balancer may still send traffic to the server.
 // An entry that is only in the spec counts: the installer may have made its member.
-func (d *draft) inPools() bool {
-	recorded := d.status.LoadBalancerPoolMembers
+func (b *decisionBuilder) inPools() bool {
+	recorded := b.status.LoadBalancerPoolMembers
 	if slices.ContainsFunc(recorded, func(m v1.PoolMemberStatus) bool { return m.State != v1.PoolMemberRemoved }) {
 		return true
 	}
-	server := d.server
+	server := b.server
 	if server == nil {
-		server, _ = d.facts.FormerServer()
+		server, _ = b.facts.FormerServer()
 	}
 	if server == nil || len(server.Addresses) == 0 {
 		return false
 	}
-	return slices.ContainsFunc(d.facts.Spec.LoadBalancerPoolMembers, func(wanted v1.LoadBalancerPoolMember) bool {
+	return slices.ContainsFunc(b.facts.Spec.LoadBalancerPoolMembers, func(wanted v1.LoadBalancerPoolMember) bool {
 		return !slices.ContainsFunc(recorded, func(m v1.PoolMemberStatus) bool {
 			return m.LoadBalancer == wanted.LoadBalancer && m.Pool == wanted.Pool && m.Port == wanted.Port
 		})
 	})
 }
 
-func (d *draft) awaitPools() Decision {
-	return d.wait(info(ReasonLeavingLoadBalancers,
+func (b *decisionBuilder) awaitPools() Decision {
+	return b.wait(info(ReasonLeavingLoadBalancers,
 		"the instance is being taken out of its load balancer pools; see providerStatus.loadBalancerPoolMembers"), time.Time{})
 }
 

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -39,9 +40,23 @@ func providerIDOf(machine *machinev1.Machine) (providerID, bool) {
 	return parseProviderID(ptr.Deref(machine.Spec.ProviderID, ""))
 }
 
+// recordedID returns the instance in the provider ID, else the one in the status.
+// A tool can put back the provider ID of an instance that was replaced, and the
+// status, which has the successor, is then right.
 func recordedID(machine *machinev1.Machine, status *v1.IBMCloudMachineProviderStatus) string {
-	if id, ok := providerIDOf(machine); ok {
-		return id.instance
+	id, readable := providerIDOf(machine)
+	stored := ptr.Deref(status.InstanceID, "")
+	if !readable || id.instance == stored {
+		return stored
 	}
-	return ptr.Deref(status.InstanceID, "")
+	// Format version 1 kept no former ids, which leaves the annotation.
+	replaced := ParseAttempt(machine.Annotations[v1.ReplacementAnnotation]).InstanceID == id.instance
+	if stored != "" && (replaced || slices.Contains(status.FormerInstanceIDs, id.instance)) {
+		return stored
+	}
+	return id.instance
+}
+
+func providerIDOutdated(instance string) explanation {
+	return warning(ReasonProviderIDCorrected, "corrected spec.providerID, which named the Machine's former instance %s", instance)
 }

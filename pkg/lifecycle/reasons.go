@@ -83,4 +83,5 @@ const (
 	ReasonInstanceImpaired          Reason = "InstanceImpaired"
 	ReasonProviderIDCorrected       Reason = "ProviderIDCorrected"
 	ReasonVolumesRetained           Reason = "VolumesRetained"
+	ReasonImageDeprecated           Reason = "ImageDeprecated"
 )

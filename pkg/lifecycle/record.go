@@ -1,11 +1,11 @@
 package lifecycle
 
 import (
-	"strings"
+	"slices"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -26,103 +26,126 @@ const (
 )
 
 // record makes the Machine describe its server.
-func (d *draft) record(server *cloud.Server) {
-	d.server = server
-	if d.facts.isNew(server) {
-		d.recordArrival(server)
+func (b *decisionBuilder) record(server *cloud.Server) {
+	b.server = server
+	if b.facts.isNew(server) {
+		b.recordArrival()
 	}
-	d.status.InstanceState = new(string(server.State))
-	d.status.Location = storedLocation(server.Location)
-	d.status.RemoveCondition(v1.InstanceLost)
-	if d.status.Condition(v1.MachineCreated).Status != corev1.ConditionTrue {
-		d.set(v1.MachineCreated, corev1.ConditionTrue, info(v1.MachineCreationSucceeded, "the Machine has an instance"))
+	s := b.status
+	s.InstanceState, s.Location = new(string(server.State)), storedLocation(server.Location)
+	s.MissingSince, s.Failure = nil, nil
+	// A settled Machine is not written to for this alone.
+	if s.InstanceCreatedAt == nil && !s.Joined {
+		s.InstanceCreatedAt = roundUp(slices.MinFunc([]time.Time{server.CreatedAt, b.now}, time.Time.Compare))
 	}
-	// Once the instance is on its way out, its state is about the deletion. The
-	// reason that it failed for must last, because the Machine may fail with it.
-	retiring := d.status.Retirement != nil && !d.status.Retirement.Cancelled
-	if !retiring && d.status.Teardown == nil && server.State != cloud.Deleting {
-		d.recordFailure(server)
+	// Nothing has to have run for the provider itself to stop it.
+	stopped := (server.State == cloud.Stopping || server.State == cloud.Stopped) && !hasFailed(server) && s.Teardown == nil
+	s.HasRun = s.HasRun || server.State == cloud.Running || stopped || b.facts.hadNode()
+	if s.Condition(v1.MachineCreated).Status != corev1.ConditionTrue {
+		b.set(v1.MachineCreated, corev1.ConditionTrue, info(v1.MachineCreationSucceeded, "the Machine has an instance"))
 	}
+	b.recordHealth()
 
-	put(&d.machine.Annotations, stateAnnotation, string(server.State))
-	put(&d.machine.Labels, RegionLabel, server.Location.Region)
-	put(&d.machine.Labels, zoneLabel, server.Zone)
-	put(&d.machine.Labels, InstanceTypeLabel, server.Profile)
-	if server.Spot {
-		put(&d.machine.Labels, interruptibleLabel, "")
-		put(&d.machine.Spec.Labels, interruptibleLabel, "")
+	put(&b.machine.Annotations, stateAnnotation, string(server.State))
+	put(&b.machine.Labels, RegionLabel, server.Location.Region)
+	put(&b.machine.Labels, zoneLabel, server.Zone)
+	put(&b.machine.Labels, InstanceTypeLabel, server.Profile)
+	// The stock health check deletes a failed Machine that has the label, so a
+	// set whose instances find no capacity would make new ones without end.
+	if server.Spot && s.HasRun {
+		put(&b.machine.Labels, interruptibleLabel, "")
+		put(&b.machine.Spec.Labels, interruptibleLabel, "")
+	} else if server.Spot {
+		delete(b.machine.Labels, interruptibleLabel)
 	}
 }
 
 // isNew reports whether the status has yet to name the server.
 func (f *Facts) isNew(server *cloud.Server) bool {
-	return ptr.Deref(f.Status.InstanceID, "") != server.ID || f.Status.Launch != nil
+	return f.statusID() != server.ID || f.Status.Launch != nil
 }
 
 // recordArrival starts afresh with a server that the status did not name.
-func (d *draft) recordArrival(server *cloud.Server) {
-	hadAnother := ptr.Deref(d.status.InstanceID, "") != ""
-	launched := d.status.Launch != nil
+func (b *decisionBuilder) recordArrival() {
+	f, s, server := b.facts, b.status, b.server
+	launched := s.Launch != nil
+	s.InstanceCreatedAt, s.LaunchedBy, s.HasRun = nil, "", false
 	switch {
 	case launched:
-		d.emit(info(ReasonCreated, "created instance %s with profile %s", server.ID, server.Profile))
-		d.restartHealthChecks()
+		b.emit(info(ReasonCreated, "created instance %s with profile %s", server.ID, server.Profile))
+		b.restartHealthChecks()
+		s.InstanceCreatedAt = b.stamp() // The cloud's clock may be behind.
 		// The empty record asks for the cluster's tag, which adopted instances go without.
-		d.status.Tags = &v1.AttachedTags{InstanceID: server.ID}
-	case d.facts.RecordedID() != server.ID:
-		d.emit(info(ReasonAdopted, "adopted instance %s, which has the Machine's name, VPC and resource group", server.ID))
+		s.Tags = &v1.AttachedTags{InstanceID: server.ID}
+	case f.RecordedID() != server.ID:
+		b.emit(info(ReasonAdopted, "adopted instance %s, which has the Machine's name, VPC and resource group", server.ID))
 	}
-	if (launched || hadAnother) && d.facts.replacementPending() {
-		d.completeReplacement(server)
+	if (launched || f.statusID() != "") && f.isReplacing() {
+		b.completeReplacement(server)
 	}
-	d.status.InstanceID = new(server.ID)
-	d.status.Launch, d.status.RunningSince, d.status.Retirement, d.status.Teardown = nil, nil, nil, nil
+	if former := f.RecordedID(); former != "" && former != server.ID {
+		s.FormerInstanceIDs = append(s.FormerInstanceIDs, former)
+	}
+	s.InstanceID = new(server.ID)
+	s.Launch, s.LaunchRefusal, s.Retirement, s.Teardown = nil, nil, nil, nil
+	b.forgetDeadlines()
 }
 
-func (d *draft) recordFailure(server *cloud.Server) {
-	if server.State != cloud.Failed {
-		d.status.RemoveCondition(v1.InstanceFailed)
+// recordHealth passes on whatever the cloud says about the server's state.
+func (b *decisionBuilder) recordHealth() {
+	s, server := b.status, b.server
+	switch {
+	case server.Suspended:
+		b.set(v1.InstanceImpaired, corev1.ConditionTrue, suspended(server))
+	case len(server.Reasons) > 0 && !hasFailed(server):
+		// A server on its way can have reasons that only say what it waits for.
+		b.set(v1.InstanceImpaired, corev1.ConditionTrue,
+			explanation{reason: ReasonInstanceImpaired, message: describeState(server), warning: !server.State.InMotion()})
+	default:
+		s.RemoveCondition(v1.InstanceImpaired)
+	}
+
+	// Once the instance is on its way out, its state is about the deletion.
+	if retiring := s.Retirement != nil && !s.Retirement.Cancelled; retiring || s.Teardown != nil || server.State == cloud.Deleting {
 		return
 	}
-	reason := ReasonInstanceFailed
-	if server.OutOfCapacity() {
-		reason = ReasonNoCapacity
+	s.InstanceFailure = nil
+	if hasFailed(server) {
+		reason := ReasonInstanceFailed
+		if server.OutOfCapacity() {
+			reason = ReasonNoCapacity
+		}
+		s.InstanceFailure = warning(reason, "instance %s (%s in %s) failed: %s", server.ID, server.Profile, server.Zone, cloudsReason(server)).stored()
 	}
-	d.set(v1.InstanceFailed, corev1.ConditionTrue, warning(reason,
-		"instance %s (%s in %s) failed: %s", server.ID, server.Profile, server.Zone, cloudsReason(server)))
 }
 
-func cloudsReason(server *cloud.Server) string {
-	if len(server.Reasons) == 0 {
-		return "IBM Cloud gives no reason"
+// publish sets what the CSR approver and the node linker go by. A server that
+// is being deleted gets nothing new: its end would then fail the Machine.
+func (b *decisionBuilder) publish() {
+	server := b.server
+	if server.State == cloud.Deleting {
+		return
 	}
-	reasons := make([]string, len(server.Reasons))
-	for i, reason := range server.Reasons {
-		reasons[i] = reason.Code + ": " + reason.Message
+	// The server's own provider ID is never rewritten: it must stay equal to the Node's.
+	if given, readable := providerIDOf(b.machine); given.instance != server.ID {
+		if readable {
+			b.announce(providerIDOutdated(given.instance))
+		}
+		id := providerID{account: server.Location.Account, cluster: b.machine.Labels[machinev1.MachineClusterIDLabel], instance: server.ID}
+		b.machine.Spec.ProviderID = new(id.String())
 	}
-	return strings.Join(reasons, "; ")
-}
-
-// publish sets what the CSR approver and the node linker go by.
-func (d *draft) publish() {
-	server := d.server
-	// A readable provider ID is never rewritten: it must stay equal to the Node's.
-	if _, ok := providerIDOf(d.machine); !ok {
-		id := providerID{account: server.Location.Account, cluster: d.machine.Labels[machinev1.MachineClusterIDLabel], instance: server.ID}
-		d.machine.Spec.ProviderID = new(id.String())
-	}
-	addresses := []corev1.NodeAddress{{Type: corev1.NodeInternalDNS, Address: d.machine.Name}}
+	addresses := []corev1.NodeAddress{{Type: corev1.NodeInternalDNS, Address: b.machine.Name}}
 	for _, ip := range server.Addresses {
 		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip})
 	}
-	d.machine.Status.Addresses = addresses
+	b.machine.Status.Addresses = addresses
 
-	if server.Location.Kind == cloud.BareMetal && len(server.Addresses) > 0 {
-		put(&d.machine.Spec.Labels, metalLabelPrefix+"internal-ip", server.Addresses[0])
-		put(&d.machine.Spec.Labels, metalLabelPrefix+"worker-id", server.ID)
-		put(&d.machine.Spec.Labels, metalLabelPrefix+"machine-type", server.Profile)
-		put(&d.machine.Spec.Labels, metalLabelPrefix+"zone", server.Zone)
-		put(&d.machine.Spec.Labels, metalLabelPrefix+"region", server.Location.Region)
+	if isBareMetal(server) && len(server.Addresses) > 0 {
+		put(&b.machine.Spec.Labels, metalLabelPrefix+"internal-ip", server.Addresses[0])
+		put(&b.machine.Spec.Labels, metalLabelPrefix+"worker-id", server.ID)
+		put(&b.machine.Spec.Labels, metalLabelPrefix+"machine-type", server.Profile)
+		put(&b.machine.Spec.Labels, metalLabelPrefix+"zone", server.Zone)
+		put(&b.machine.Spec.Labels, metalLabelPrefix+"region", server.Location.Region)
 	}
 }
 

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,71 +11,71 @@ import (
 
 // A rule is one precondition for retiring the Machine's server. It returns nil
 // if it holds.
-type rule func() *objection
+type rule func() *blocker
 
-// objection is a rule that is missed, or that cannot be judged yet.
-type objection struct {
-	why  note
+// blocker is a precondition that is missed, or that cannot be judged yet.
+type blocker struct {
+	why  explanation
 	need Need
 	// err is a failed read, which is no evidence either way.
 	err *cloud.Error
+	// until is when to look again, and isDeadline whether the server's time is then up.
+	until      time.Time
+	isDeadline bool
 }
 
-func (d *draft) firstObjection(rules ...rule) *objection {
+func firstBlocker(rules ...rule) *blocker {
 	for _, check := range rules {
-		if found := check(); found != nil {
-			return found
+		if blocked := check(); blocked != nil {
+			return blocked
 		}
 	}
 	return nil
 }
 
-// lacking returns the objection that a fact is unread or unreadable, if it is.
-func lacking[T any](fact Fact[T], need Need) *objection {
+// checkRead blocks while a fact is unread or unreadable.
+func checkRead[T any](fact Fact[T], need Need) *blocker {
 	switch {
 	case !fact.Known:
-		return &objection{need: need}
+		return &blocker{need: need}
 	case fact.Err != nil:
-		return &objection{err: fact.Err, why: warning(ReasonEvidenceUnavailable, "the instance is kept until it can be judged: %s", fact.Err.Message)}
+		return &blocker{err: fact.Err, why: warning(ReasonEvidenceUnavailable, "the instance is kept until it can be judged: %s", fact.Err.Message)}
 	default:
 		return nil
 	}
 }
 
-// isPreciousOnSight is as much of isPrecious as takes no read.
-func (d *draft) isPreciousOnSight() *objection {
-	if d.facts.hadNode() {
-		return &objection{why: info(ReasonNodeJoined, "the Machine has had a Node")}
-	}
-	if sign, ok := d.facts.controlPlaneSign(); ok {
+// checkProtectedLocally is as much of checkProtected as takes no read.
+func (b *decisionBuilder) checkProtectedLocally() *blocker {
+	switch sign, isControlPlane := b.facts.controlPlaneSign(); {
+	case b.facts.hadNode():
+		return &blocker{why: info(ReasonNodeJoined, "the Machine has had a Node")}
+	case isControlPlane:
 		return controlPlane(sign)
+	case b.facts.predatesMachine(b.server):
+		return &blocker{why: info(ReasonInstanceAdopted, "instance %s is older than the Machine and may hold data, so it is never replaced", b.server.ID)}
+	default:
+		return nil
 	}
-	if d.predatesMachine(d.server) {
-		return &objection{why: info(ReasonInstanceAdopted, "instance %s is older than the Machine and may hold data, so it is never replaced", d.server.ID)}
-	}
-	return nil
 }
 
-func (d *draft) predatesMachine(server *cloud.Server) bool {
-	return server.CreatedAt.Before(d.machine.CreationTimestamp.Add(-adoptedAge))
+func (f *Facts) predatesMachine(server *cloud.Server) bool {
+	return server.CreatedAt.Before(f.Machine.CreationTimestamp.Add(-adoptedAge))
 }
 
-// isPrecious objects if the server may hold something that a new one would lack.
-func (d *draft) isPrecious() *objection {
-	if found := d.isPreciousOnSight(); found != nil {
-		return found
+// checkProtected blocks if the server may hold something that a new one would lack.
+func (b *decisionBuilder) checkProtected() *blocker {
+	if blocked := b.checkProtectedLocally(); blocked != nil {
+		return blocked
 	}
-	if found := lacking(d.facts.UserData, NeedUserData); found != nil {
-		return found
+	if blocked := checkRead(b.facts.UserData, NeedUserData); blocked != nil || !b.facts.UserData.Value.ControlPlane {
+		return blocked
 	}
-	if d.facts.UserData.Value.ControlPlane {
-		return controlPlane("its user data")
-	}
-	return nil
+	return controlPlane("its user data")
 }
 
-func controlPlane(sign string) *objection {
-	return &objection{why: info(ReasonControlPlane, "the Machine is control plane by %s, so its instance is never replaced", sign)}
+func controlPlane(sign string) *blocker {
+	return &blocker{why: info(ReasonControlPlane, "the Machine is control plane by %s, so its instance is never replaced", sign)}
 }
 
 // ControlPlane reports whether anything known so far marks the Machine as
@@ -95,10 +96,8 @@ func (f *Facts) controlPlaneSign() (string, bool) {
 			return "its owner", true
 		}
 	}
-	for _, hook := range f.Machine.Spec.LifecycleHooks.PreDrain {
-		if IsEtcdHook(hook) {
-			return "its etcd pre-drain hook", true
-		}
+	if slices.ContainsFunc(f.Machine.Spec.LifecycleHooks.PreDrain, IsEtcdHook) {
+		return "its etcd pre-drain hook", true
 	}
 	return "", false
 }
@@ -107,108 +106,129 @@ func isControlPlaneRole(role string) bool {
 	return strings.EqualFold(role, "master") || strings.EqualFold(role, "control-plane")
 }
 
-func (d *draft) joinDeadline() (time.Duration, error) {
-	kind := cloud.KindOf(d.facts.Spec.Profile)
-	if d.server != nil {
-		kind = d.server.Location.Kind
-	}
-	return d.policy.Deadline(d.machine.Annotations, kind)
-}
-
-func (d *draft) isSwitchedOff() *objection {
-	switch deadline, err := d.joinDeadline(); {
+func (b *decisionBuilder) checkEnabled() *blocker {
+	switch deadline, err := b.joinDeadline(); {
 	case err != nil:
-		return &objection{why: warning(ReasonJoinDeadlineInvalid, "the instance is never replaced while %v", err)}
+		return &blocker{why: warning(ReasonJoinDeadlineInvalid, "the instance is never replaced while %v", err)}
 	case deadline == 0:
-		return &objection{why: info(ReasonJoinDeadlineOff, "the join deadline is off, so the instance is never replaced")}
+		return &blocker{why: info(ReasonJoinDeadlineOff, "the join deadline is off, so the instance is never replaced")}
 	default:
 		return nil
 	}
 }
 
-// bootsUnaided objects if the instance does not depend on a config server, in
-// which case a second one would boot exactly as this one did.
-func (d *draft) bootsUnaided() *objection {
-	if found := lacking(d.facts.UserData, NeedUserData); found != nil || d.facts.UserData.Value.Remote {
-		return found
+// checkNotPaused lets a deletion finish that the cloud has once accepted.
+func (b *decisionBuilder) checkNotPaused() *blocker {
+	if teardown := b.status.Teardown; !b.policy.PauseReplacements || (teardown != nil && teardown.LastDeleteAt != nil) {
+		return nil
 	}
-	return &objection{why: warning(ReasonNoConfigServer,
-		"the join deadline has passed, but the user data is not Ignition with an http(s) source, so a new instance would do no better; read the instance's console")}
+	return &blocker{why: warning(ReasonReplacementsPaused,
+		"instance %s would be replaced, but the controller's settings pause replacements; see pauseReplacements in ConfigMap machine-api-provider-ibmcloud", b.server.ID)}
 }
 
-// hasNamedNode is the cheap part of hasAnyNode. It goes first, so that a
+func (b *decisionBuilder) checkNotSuspended() *blocker {
+	if !b.server.Suspended {
+		return nil
+	}
+	why := suspended(b.server)
+	why.warning = false // The condition InstanceImpaired has given the warning.
+	return &blocker{why: why}
+}
+
+// checkRemoteIgnition blocks if the instance does not depend on a config server,
+// in which case a second one would boot exactly as this one did.
+func (b *decisionBuilder) checkRemoteIgnition() *blocker {
+	if blocked := checkRead(b.facts.UserData, NeedUserData); blocked != nil || b.facts.UserData.Value.Remote {
+		return blocked
+	}
+	return &blocker{why: warning(ReasonNoConfigServer,
+		"the deadline has passed, but the user data is not Ignition with an http(s) source, so a new instance would do no better; read the instance's console")}
+}
+
+// checkNoNamedNode is the cheap part of checkNoNode. It goes first, so that a
 // Machine that waits for long does not list every Node each time it is woken.
-func (d *draft) hasNamedNode() *objection {
-	return d.hasNodeAmong(d.facts.NamedNode, NeedNamedNode)
+func (b *decisionBuilder) checkNoNamedNode() *blocker {
+	return b.checkNoNodeAmong(b.facts.NamedNode, NeedNamedNode)
 }
 
-func (d *draft) hasAnyNode() *objection {
-	return d.hasNodeAmong(d.facts.Nodes, NeedNodes)
+func (b *decisionBuilder) checkNoNode() *blocker {
+	return b.checkNoNodeAmong(b.facts.Nodes, NeedNodes)
 }
 
-func (d *draft) hasNodeAmong(nodes Fact[[]Node], need Need) *objection {
-	if found := lacking(nodes, need); found != nil {
-		return found
+func (b *decisionBuilder) checkNoNodeAmong(nodes Fact[[]Node], need Need) *blocker {
+	if blocked := checkRead(nodes, need); blocked != nil {
+		return blocked
 	}
 	for _, node := range nodes.Value {
-		if node.Resembles(d.machine.Name, d.server) {
-			return &objection{why: warning(ReasonNodeNotLinked,
+		if node.Resembles(b.machine.Name, b.server) {
+			return &blocker{why: warning(ReasonNodeNotLinked,
 				"Node %s has the instance's provider ID, name or address, but is not linked to the Machine; read the nodelink-controller's log", node.Name)}
 		}
 	}
 	return nil
 }
 
-func (d *draft) sentCSR() *objection {
-	fact := d.facts.CSR
-	if fact.Err != nil && fact.Err.Reason == cloud.ReasonForbidden {
-		return nil // The role that allows this check is optional.
+// checkNoCSR blocks once the instance has sent a CSR, and stores that it has.
+func (b *decisionBuilder) checkNoCSR() *blocker {
+	if b.status.CSRSeenAt == nil {
+		csr := b.facts.CSR
+		if csr.Err != nil && csr.Err.Reason == cloud.ReasonForbidden {
+			return nil // The role that allows this check is optional.
+		}
+		// A CSR's time has no fraction.
+		blocked := checkRead(csr, NeedCSR)
+		if blocked != nil || csr.Value == nil || csr.Value.CreatedAt.Before(b.server.CreatedAt.Truncate(time.Second)) {
+			return blocked
+		}
+		b.status.CSRSeenAt = roundUp(csr.Value.CreatedAt)
 	}
-	if found := lacking(fact, NeedCSR); found != nil {
-		return found
-	}
-	// A CSR's time has no fraction.
-	if fact.Value == nil || fact.Value.CreatedAt.Before(d.server.CreatedAt.Truncate(time.Second)) {
-		return nil
-	}
-	return &objection{why: warning(ReasonCSRPending,
-		"the instance reached the Machine Config Server and sent a CSR, so it is not stuck; look for system:node:%s in `oc get csr`", d.machine.Name)}
+	return &blocker{why: warning(ReasonCSRPending,
+		"the instance has booted and sent a CSR, so it is not stuck; look for system:node:%s in `oc get csr`", b.machine.Name)}
 }
 
-func (d *draft) wasGivenBack() *objection {
-	retirement := d.facts.retirement()
-	cancelled := d.status.Condition(v1.MachineReplacement).Reason == v1.MachineReplacementCancelled
-	if cancelled || (retirement != nil && retirement.Cancelled) {
-		return &objection{why: warning(ReasonInstanceKept, "instance %s was given back once, and is kept for good; delete the Machine to start again", d.server.ID)}
+func (b *decisionBuilder) checkNotGivenBack() *blocker {
+	retirement := b.facts.retirement()
+	if replacementOf(b.status).Reason == v1.MachineReplacementCancelled || (retirement != nil && retirement.Cancelled) {
+		return &blocker{why: warning(ReasonInstanceKept, "instance %s was given back once, and is kept for good; delete the Machine to start again", b.server.ID)}
 	}
 	return nil
 }
 
-func (d *draft) wasReplaced() *objection {
-	if !d.facts.attemptSpent() {
+func (b *decisionBuilder) checkAttemptUnspent() *blocker {
+	switch {
+	case !b.facts.isAttemptSpent():
 		return nil
+	case isStarting(b.server):
+		return &blocker{why: warning(ReasonReplacementExhausted,
+			"instance %s has not started, and the Machine's one replacement is spent; it is kept for diagnosis: open a support case, or delete the Machine", b.server.ID)}
+	default:
+		return &blocker{why: warning(ReasonReplacementExhausted,
+			"instance %s has not joined, and the Machine's one replacement is spent; it is kept for diagnosis: it may not reach the Machine Config Server, "+
+				"or be unable to pull its first image; run `oc ibmcloud explain`, then delete the Machine", b.server.ID)}
 	}
-	return &objection{why: warning(ReasonReplacementExhausted,
-		"instance %s has not joined, and the Machine's one replacement is spent; it is kept for diagnosis: check that its subnet and security groups reach the Machine Config Server, then delete the Machine",
-		d.server.ID)}
 }
 
-func (d *draft) isTooLate() *objection {
-	closes := d.machine.CreationTimestamp.Add(ApprovalWindow)
-	if !d.now.Add(successorNeeds).After(closes) {
+func (b *decisionBuilder) checkApprovalWindow() *blocker {
+	closes := b.facts.approvalEndsAt()
+	if !b.now.Add(successorNeeds).After(closes) {
 		return nil
 	}
-	return &objection{why: warning(ReasonApprovalWindowClosed,
-		"the instance has not joined, and a new one could not get its CSR approved by %s, when automatic approval ends; delete the Machine", clock(closes))}
+	return &blocker{why: warning(ReasonApprovalWindowClosed,
+		"the instance has not joined, and a new one could not get its CSR approved by %s, when automatic approval ends; delete the Machine", formatTime(closes))}
 }
 
-// isUnconfirmed holds a verdict back until the server's state is from a live read.
-func (d *draft) isUnconfirmed() *objection {
-	if d.facts.isNew(d.server) {
-		return &objection{why: info(ReasonInstanceStarting, "instance %s was just found", d.server.ID)}
+// checkServerLive blocks until the server is on record, and its state is from a live read.
+func (b *decisionBuilder) checkServerLive() *blocker {
+	switch {
+	case b.facts.isNew(b.server):
+		return &blocker{why: info(ReasonInstanceStarting, "instance %s was just found", b.server.ID)}
+	case b.needsLiveServer():
+		return &blocker{need: NeedLiveServer}
+	default:
+		return nil
 	}
-	if !d.facts.Server.Value.Live {
-		return &objection{need: NeedLiveServer}
-	}
-	return nil
+}
+
+func (b *decisionBuilder) needsLiveServer() bool {
+	return !b.facts.isNew(b.server) && !b.facts.Server.Value.Live
 }

@@ -2,21 +2,24 @@ package lifecycle
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
 const (
-	name       = "demo-worker-abcde"
-	instanceID = "02b7_first"
-	provider   = "ibm://acct///demo/" + instanceID
+	name        = "demo-worker-abcde"
+	instanceID  = "02b7_first"
+	successorID = "02b7_second"
+	provider    = "ibm://acct///demo/" + instanceID
 )
 
 // scene is a Machine and the truth around it. It answers a decision's needs as
@@ -29,6 +32,7 @@ type scene struct {
 	spec     *v1.IBMCloudMachineProviderSpec
 	status   *v1.IBMCloudMachineProviderStatus
 	location cloud.Location
+	cluster  string
 
 	servers []cloud.Server
 	// cached is what the inventory shows, if that is not the truth.
@@ -41,9 +45,17 @@ type scene struct {
 	nodes       []Node
 	csr         *CSR
 	checks      []HealthCheck
+	autoscaler  *Autoscaler
+	groupHidden bool
+	tagged      []string
+	fault       *v1.JoinHold
+	retained    []string
+	warnings    v1.Problems
 	failing     map[Need]*cloud.Error
 
-	asked []Need
+	policy   Policy
+	sighting Sighting
+	asked    []Need
 }
 
 // newMachine is a worker that has just been made.
@@ -54,6 +66,7 @@ func newMachine(t *testing.T) *scene {
 		now: born,
 		machine: &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{
 			Name:              name,
+			UID:               "original",
 			CreationTimestamp: metav1.NewTime(born),
 			Labels:            map[string]string{machinev1.MachineClusterIDLabel: "demo"},
 			Annotations:       map[string]string{},
@@ -61,10 +74,12 @@ func newMachine(t *testing.T) *scene {
 		spec:        &v1.IBMCloudMachineProviderSpec{Profile: "bx2-4x16"},
 		status:      &v1.IBMCloudMachineProviderStatus{},
 		location:    cloud.Location{Account: "acct", Region: "eu-de", VPCID: "vpc", ResourceGroupID: "group", Kind: cloud.Virtual},
+		cluster:     "demo",
 		account:     "acct",
 		vpcReadable: true,
 		userData:    UserData{Remote: true},
 		failing:     map[Need]*cloud.Error{},
+		policy:      DefaultPolicy(),
 	}
 }
 
@@ -91,6 +106,16 @@ func withdrawn(t *testing.T) *scene {
 	s.expect("", ReasonInstanceRetiring)
 	s.expect("", ReasonAwaitingNodeLink)
 	s.pass(30 * time.Second)
+	return s
+}
+
+// replaced is a worker whose stuck instance has just got its successor.
+func replaced(t *testing.T) *scene {
+	s := withdrawn(t)
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+	s.launch(successorID)
 	return s
 }
 
@@ -121,7 +146,7 @@ func (s *scene) setCondition(t v1.IBMCloudMachineProviderConditionType, reason s
 }
 
 func (s *scene) facts() *Facts {
-	return &Facts{Machine: s.machine, Spec: s.spec, Status: s.status}
+	return &Facts{Machine: s.machine, Spec: s.spec, Status: s.status, Sighting: new(s.sighting)}
 }
 
 func (s *scene) decide() Decision {
@@ -129,7 +154,7 @@ func (s *scene) decide() Decision {
 	f := s.facts()
 	s.asked = nil
 	for {
-		decision := Decide(f, DefaultPolicy(), s.now)
+		decision := Decide(f, s.policy, s.now)
 		if decision.Need == "" {
 			return decision
 		}
@@ -157,14 +182,47 @@ func (s *scene) expect(step Step, reason Reason) Decision {
 	if decision.Step != step || decision.Reason != reason {
 		s.t.Fatalf("decided %q for %s (%s), want %q for %s", decision.Step, decision.Reason, decision.Message, step, reason)
 	}
-	s.machine, s.status = decision.Machine, decision.Status
-	return decision
+	return s.store(decision)
 }
 
 func (s *scene) conclude(taken Decision, created *cloud.Server, err error) Decision {
-	decision := Conclude(s.facts(), taken, created, err, s.now)
+	return s.store(Conclude(s.facts(), taken, created, err, s.now))
+}
+
+func (s *scene) store(decision Decision) Decision {
 	s.machine, s.status = decision.Machine, decision.Status
+	if decision.Server != nil {
+		s.sighting = decision.Sighting
+	}
 	return decision
+}
+
+// restore makes the Machine a new object, as a backup or a copy does. Only
+// some tools bring the status along.
+func (s *scene) restore(withStatus bool) {
+	s.machine.UID, s.machine.CreationTimestamp = "restored", metav1.NewTime(s.now)
+	if !withStatus {
+		s.machine.Status, s.status = machinev1.MachineStatus{}, &v1.IBMCloudMachineProviderStatus{}
+	}
+}
+
+func (s *scene) providerID() string { return ptr.Deref(s.machine.Spec.ProviderID, "") }
+
+func (s *scene) expectText(text string, parts ...string) {
+	s.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			s.t.Errorf("%q lacks %q", text, part)
+		}
+	}
+}
+
+// eventOf returns the message of a decision's event, or "".
+func eventOf(decision Decision, reason Reason) string {
+	if i := slices.IndexFunc(decision.Events, func(e Event) bool { return e.Reason == reason }); i >= 0 {
+		return decision.Events[i].Message
+	}
+	return ""
 }
 
 func (s *scene) expectAsked(needs ...Need) {
@@ -193,12 +251,24 @@ func (s *scene) gather(f *Facts, need Need) {
 		f.Server = Learn(s.search(need == NeedLiveServer, func(c cloud.Server) bool { return c.ID != f.RecordedID() }), err)
 	case NeedNamesakes, NeedLiveNamesakes:
 		f.Namesakes = Learn(s.search(need == NeedLiveNamesakes, func(c cloud.Server) bool { return c.Name != name }), err)
+	case NeedCluster:
+		f.Cluster = Learn(s.cluster, err)
+	case NeedGroupVisible:
+		f.GroupVisible = Learn(!s.groupHidden, err)
+	case NeedTaggedNamesakes:
+		f.TaggedNamesakes = Learn(s.tagged, err)
+	case NeedAutoscaler:
+		f.Autoscaler = Learn(s.autoscaler, err)
+	case NeedJoinPath, NeedLiveJoinPath:
+		f.JoinPath = Learn(JoinPath{Fault: s.fault, Live: need == NeedLiveJoinPath}, err)
+	case NeedRetainedVolumes:
+		f.RetainedVolumes = Learn(s.retained, err)
 	case NeedRivals:
 		f.Rivals = Learn(s.rivals, err)
 	case NeedUserData:
 		f.UserData = Learn(s.userData, err)
 	case NeedPlan:
-		f.Plan = Learn(Plan{Location: s.location, Scarce: s.scarce}, err)
+		f.Plan = Learn(Plan{Location: s.location, Scarce: s.scarce, Warnings: s.warnings}, err)
 	case NeedNamedNode:
 		f.NamedNode = Learn(slices.DeleteFunc(slices.Clone(s.nodes), func(n Node) bool { return n.Name != name }), err)
 	case NeedNodes:

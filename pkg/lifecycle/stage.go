@@ -1,5 +1,12 @@
 package lifecycle
 
+import (
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+)
+
 // Stage is where a Machine is in its life.
 type Stage string
 
@@ -19,20 +26,79 @@ const (
 	StageDeleting Stage = "Deleting"
 )
 
-// Stage goes by what the Machine records.
+// Stage returns the Machine's stage. Where the facts do not say what is in the
+// cloud, it goes by what the Machine records.
 func (f *Facts) Stage() Stage {
+	return f.stageOf(f.identify())
+}
+
+func (f *Facts) stageOf(id identity) Stage {
 	switch {
-	case f.Machine.DeletionTimestamp != nil:
+	case f.isDeleted():
 		return StageDeleting
-	case f.failed():
+	case f.hasFailed(), id.ownership == disowned:
 		return StageFailed
-	case f.awaitsSuccessor():
+	case f.isRetiring(id):
 		return StageRetiring
-	case f.mayLaunch():
+	case id.isWithoutInstance() && f.isPublished():
+		return StageFailed
+	case id.isWithoutInstance(), id.ownership != owned && f.mayLaunch():
 		return StageLaunching
 	case f.hadNode():
 		return StageJoined
 	default:
 		return StageWaiting
 	}
+}
+
+// isRetiring reports whether a retirement has steps left. Losing the instance
+// is then no reason to fail the Machine.
+func (f *Facts) isRetiring(id identity) bool {
+	switch retirement := f.retirement(); {
+	case f.hasUnrecordedReplacement(id):
+		return true
+	case id.ownership == owned && f.isNew(id.server):
+		return false
+	case retirement != nil:
+		return !retirement.Cancelled && !retirement.Finished
+	default:
+		return f.isReplacing() && (id.ownership == owned || !f.hadNode())
+	}
+}
+
+func (f *Facts) isDeleted() bool {
+	return f.Machine.DeletionTimestamp != nil
+}
+
+func (f *Facts) hasFailed() bool {
+	return ptr.Deref(f.Machine.Status.Phase, "") == machinev1.PhaseFailed
+}
+
+// isPublished reports whether a Node could be linked to the Machine.
+func (f *Facts) isPublished() bool {
+	return ptr.Deref(f.Machine.Spec.ProviderID, "") != "" || len(f.Machine.Status.Addresses) > 0
+}
+
+// mayLaunch reports whether the Machine knows of no instance that may still exist.
+func (f *Facts) mayLaunch() bool {
+	return !f.isPublished() && (f.RecordedID() == "" || f.isRetired())
+}
+
+// hadNode reports whether the Machine ever had a Node.
+func (f *Facts) hadNode() bool {
+	return f.Status.Joined || f.Machine.Status.NodeRef != nil || ptr.Deref(f.Machine.Status.Phase, "") == machinev1.PhaseRunning
+}
+
+// retirement returns the stored retirement, if it is about the recorded instance.
+func (f *Facts) retirement() *v1.Retirement {
+	if r := f.Status.Retirement; r != nil && r.InstanceID == f.RecordedID() {
+		return r
+	}
+	return nil
+}
+
+// isRetired reports whether the recorded instance's retirement is complete.
+func (f *Facts) isRetired() bool {
+	retirement := f.retirement()
+	return retirement != nil && retirement.Finished
 }

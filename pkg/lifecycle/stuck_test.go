@@ -27,7 +27,7 @@ func TestAnInstanceIsStuckOnlyWhenEveryRuleHolds(t *testing.T) {
 	}{
 		"all hold":           {func(*scene) {}, ReasonInstanceStuck},
 		"has a Node":         {(*scene).linkNode, ReasonNodeJoined},
-		"had a Node":         {func(s *scene) { s.setCondition(v1.NodeJoined, "NodeJoined") }, ReasonNodeJoined},
+		"had a Node":         {func(s *scene) { s.status.Joined = true }, ReasonNodeJoined},
 		"master role":        {label("role", "master"), ReasonControlPlane},
 		"control plane type": {label("type", "control-plane"), ReasonControlPlane},
 		"control plane owner": {func(s *scene) {
@@ -46,6 +46,11 @@ func TestAnInstanceIsStuckOnlyWhenEveryRuleHolds(t *testing.T) {
 		"bare metal":            {func(s *scene) { s.servers[0].Location.Kind = cloud.BareMetal }, ReasonWaitingForNode},
 		"longer deadline":       {annotate(v1.JoinDeadlineAnnotation, "16m"), ReasonWaitingForNode},
 		"deadline off":          {annotate(v1.JoinDeadlineAnnotation, " Off"), ReasonJoinDeadlineOff},
+		"deadline zero":         {annotate(v1.JoinDeadlineAnnotation, "0"), ReasonJoinDeadlineOff},
+		"after a restart":       {func(s *scene) { s.sighting = Sighting{} }, ReasonWaitingForNode},
+		"paused":                {func(s *scene) { s.policy.PauseReplacements = true }, ReasonReplacementsPaused},
+		"join path blocked":     {func(s *scene) { s.fault = &v1.JoinHold{Code: "RouteDrops"} }, ReasonJoinBlocked},
+		"join path unreadable":  {func(s *scene) { s.failing[NeedJoinPath] = outage() }, ReasonInstanceStuck},
 		"deadline with no unit": {annotate(v1.JoinDeadlineAnnotation, "15"), ReasonJoinDeadlineInvalid},
 		"negative deadline":     {annotate(v1.JoinDeadlineAnnotation, "-1m"), ReasonJoinDeadlineInvalid},
 		"inline user data":      {func(s *scene) { s.userData.Remote = false }, ReasonNoConfigServer},
@@ -107,7 +112,7 @@ func TestAStuckInstanceIsReplacedOnce(t *testing.T) {
 			t.Fatalf("the stage is %q, want %s", got, want)
 		}
 	}
-	if s.facts().published() {
+	if s.facts().isPublished() {
 		t.Fatal("the provider ID or the addresses are still there")
 	}
 	deletion := s.expect(Delete, ReasonDeletingInstance)
@@ -214,7 +219,7 @@ func TestBareMetalThatIsStillProvisioningSaysUntilWhenItCanJoin(t *testing.T) {
 	s := booted(t)
 	s.servers[0].State, s.servers[0].Location.Kind = cloud.Starting, cloud.BareMetal
 	message := s.expect("", ReasonInstanceStarting).Status.Condition(v1.NodeJoined).Message
-	if until := clock(s.machine.CreationTimestamp.Add(2 * time.Hour)); !strings.Contains(message, until) {
+	if until := formatTime(s.machine.CreationTimestamp.Add(2 * time.Hour)); !strings.Contains(message, until) {
 		t.Errorf("%q does not give the time %s", message, until)
 	}
 }
@@ -229,48 +234,6 @@ func TestBareMetalThatIsGivenBackIsPoweredOnAgain(t *testing.T) {
 	s.expect(PowerOn, ReasonPoweringOn)
 	s.servers[0].State = cloud.Starting
 	s.expect("", ReasonInstanceGivenBack)
-}
-
-func TestAnInheritedReplacement(t *testing.T) {
-	inherited := func(t *testing.T, stage string) *scene {
-		s := stuck(t)
-		s.machine.Spec.ProviderID, s.machine.Status.Addresses = nil, nil
-		s.status = &v1.IBMCloudMachineProviderStatus{InstanceID: new(instanceID)}
-		s.setCondition(v1.MachineReplacement, stage)
-		return s
-	}
-	t.Run("is annotated before anything is deleted", func(t *testing.T) {
-		s := inherited(t, v1.MachineReplacementRequested)
-		s.expect("", ReasonInstanceStuck)
-		s.expect("", ReasonAwaitingNodeLink)
-		s.pass(30 * time.Second)
-		s.expect(Delete, ReasonDeletingInstance)
-	})
-	t.Run("is cancelled for the control plane", func(t *testing.T) {
-		s := inherited(t, v1.MachineReplacementRequested)
-		s.userData.ControlPlane = true
-		s.expect("", ReasonInstanceGivenBack)
-	})
-	t.Run("goes on when the instance is gone", func(t *testing.T) {
-		s := inherited(t, v1.MachineReplacementInProgress)
-		s.servers = nil
-		s.expect("", ReasonInstanceStuck)
-		s.expect("", ReasonAwaitingNodeLink)
-		s.pass(30 * time.Second)
-		s.expect("", ReasonInstanceRetired)
-		s.launch("02b7_second")
-	})
-	for title, recorded := range map[string]string{"unrecorded": instanceID, "recorded": "02b7_second"} {
-		t.Run("keeps a successor that is "+title, func(t *testing.T) {
-			s := inherited(t, v1.MachineReplacementInProgress)
-			s.status.InstanceID = &recorded
-			s.servers = []cloud.Server{s.server("02b7_second", cloud.Running)}
-			s.expect("", ReasonWaitingForNode)
-			if got := s.status.Condition(v1.MachineReplacement).Reason; got != v1.MachineReplacementCompleted {
-				t.Errorf("the stage is %s", got)
-			}
-		})
-	}
 }
 
 func TestAHealthCheckThatActsFirstIsWarnedOf(t *testing.T) {

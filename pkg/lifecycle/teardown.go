@@ -1,7 +1,10 @@
 package lifecycle
 
 import (
+	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -9,32 +12,34 @@ import (
 
 // tearDown takes the next step in deleting the server. Its callers have settled
 // that the server is to go.
-func (d *draft) tearDown(because string) Decision {
-	d.leaving = true
-	server := d.server
+func (b *decisionBuilder) tearDown(because string) Decision {
+	b.leaving = true
+	server, earlier := b.server, ptr.Deref(b.status.Teardown, v1.Teardown{})
 	if server.State == cloud.Deleting {
 		// The inventory answers through any outage, and would say "deleting" for ever.
-		since := d.teardown().DeletingSince
-		if found := d.isUnconfirmed(); since != nil && d.now.Sub(since.Time) >= motionPatience && found != nil && found.need != "" {
-			return d.facts.ask(found.need)
+		if since := earlier.DeletingSince; since != nil && b.now.Sub(since.Time) >= motionPatience && b.needsLiveServer() {
+			return b.facts.ask(NeedLiveServer)
 		}
-		return d.awaitDeletion()
+		return b.awaitDeletion()
 	}
-	if d.inPools() {
-		return d.awaitPools()
+	if b.inPools() {
+		return b.awaitPools()
+	}
+	if blocked := b.checkNotSuspended(); blocked != nil {
+		return b.waitFor(blocked)
 	}
 
-	if earlier := d.status.Teardown; earlier != nil && earlier.LastDeleteAt != nil {
+	if earlier.LastDeleteAt != nil {
 		// A list that lags shows the server as it was before the delete.
-		if found := d.isUnconfirmed(); found != nil && found.need != "" {
-			return d.facts.ask(found.need)
+		if b.needsLiveServer() {
+			return b.facts.ask(NeedLiveServer)
 		}
-		if until := nextDeleteAt(earlier); d.now.Before(until) {
+		if until := nextDeleteAt(&earlier); b.now.Before(until) {
 			if server.State == cloud.Failed {
-				return d.wait(warning(ReasonDeletionFailed,
+				return b.wait(warning(ReasonDeletionFailed,
 					"the deletion of instance %s failed (%s) and will be tried again", server.ID, cloudsReason(server)), until)
 			}
-			decision := d.awaitDeletion()
+			decision := b.awaitDeletion()
 			decision.WakeAt = until
 			return decision
 		}
@@ -42,19 +47,49 @@ func (d *draft) tearDown(because string) Decision {
 	}
 
 	busy := info(ReasonInstanceBusy, "%s %s is %s, and cannot be deleted until it comes to rest", noun(server), server.ID, server.State)
-	switch metal := server.Location.Kind == cloud.BareMetal; {
-	case metal && server.State == cloud.Running:
-		return d.powerOff(because)
+	switch metal, until := isBareMetal(server), b.restsBy(earlier); {
+	case metal && server.State == cloud.Running, isStarting(server) && earlier.DeleteRefused:
+		return b.powerOff(because)
 	case metal && server.State != cloud.Stopped && server.State != cloud.Failed:
-		return d.wait(busy, time.Time{})
-	case server.State.InMotion() && d.machine.DeletionTimestamp != nil:
-		if until := d.machine.DeletionTimestamp.Add(motionPatience); d.now.Before(until) {
-			return d.wait(busy, until)
-		}
+		return b.wait(busy, time.Time{})
+	case server.State.InMotion() && b.now.Before(until):
+		return b.wait(busy, until)
+	default:
+		return b.deleteServer(because)
+	}
+}
+
+// restsBy returns how long a server in motion is waited for, before a delete is tried anyway.
+func (b *decisionBuilder) restsBy(earlier v1.Teardown) time.Time {
+	switch {
+	case earlier.PowerOffAccepted && earlier.PowerOffAt != nil:
+		return earlier.PowerOffAt.Add(motionPatience)
+	case !b.facts.isDeleted(), hasFailed(b.server):
+		return time.Time{}
+	case isStarting(b.server) && b.status.StartingSince != nil:
+		return b.status.StartingSince.Add(motionPatience)
+	default:
+		return b.machine.DeletionTimestamp.Add(motionPatience)
+	}
+}
+
+// deleteServer names the data volumes that stay, which go on being billed.
+func (b *decisionBuilder) deleteServer(because string) Decision {
+	server, retained := b.server, b.facts.RetainedVolumes
+	switch {
+	case len(server.DataVolumes) == 0:
+	case !retained.Known:
+		return b.facts.ask(NeedRetainedVolumes)
+	case retained.Err != nil:
+		b.announce(info(ReasonVolumesRetained, "cannot read which data volumes outlive instance %s; any of these may: %s",
+			server.ID, strings.Join(server.DataVolumes, ", ")))
+	case len(retained.Value) > 0:
+		b.announce(info(ReasonVolumesRetained, "these data volumes outlive instance %s, and are billed until they are deleted: %s",
+			server.ID, strings.Join(retained.Value, ", ")))
 	}
 	why := info(ReasonDeletingInstance, "deleting %s %s because %s", noun(server), server.ID, because)
-	d.emit(why)
-	return d.take(Delete, why)
+	b.announce(why)
+	return b.take(Delete, why)
 }
 
 // nextDeleteAt waits as long again as the deletion has been failing, up to a limit.
@@ -68,40 +103,39 @@ func nextDeleteAt(earlier *v1.Teardown) time.Time {
 
 // powerOff stores the time before the call, so that a server that is given back
 // after a crash is still powered on again.
-func (d *draft) powerOff(because string) Decision {
-	why := info(ReasonPoweringOff, "powering off bare metal server %s, to delete it because %s", d.server.ID, because)
-	teardown := d.teardown()
-	// Any other reason is that of a call that failed, which the back-off paces.
-	waitsFor := Reason(d.status.Condition(v1.Waiting).Reason)
-	if teardown.PowerOffAt != nil && (waitsFor == ReasonPoweringOff || waitsFor == ReasonInstanceBusy) {
-		if until := teardown.PowerOffAt.Add(repeatAfter); d.now.Before(until) {
-			return d.wait(why, until)
+func (b *decisionBuilder) powerOff(because string) Decision {
+	why := info(ReasonPoweringOff, "powering off %s %s, to delete it because %s", noun(b.server), b.server.ID, because)
+	teardown := b.teardown()
+	// A call that failed is paced by the back-off.
+	if teardown.PowerOffAccepted && teardown.PowerOffAt != nil {
+		if until := teardown.PowerOffAt.Add(repeatAfter); b.now.Before(until) {
+			return b.wait(why, until)
 		}
 	}
-	teardown.PowerOffAt = d.stamp()
-	d.emit(why)
-	return d.take(PowerOff, why)
+	teardown.PowerOffAt, teardown.PowerOffAccepted, teardown.DeleteRefused = b.stamp(), false, false
+	b.announce(why)
+	return b.take(PowerOff, why)
 }
 
-func (d *draft) awaitDeletion() Decision {
-	teardown := d.teardown()
+func (b *decisionBuilder) awaitDeletion() Decision {
+	teardown := b.teardown()
 	if teardown.DeletingSince == nil {
-		teardown.DeletingSince = d.stamp()
+		teardown.DeletingSince = b.stamp()
 	}
-	if d.machine.DeletionTimestamp == nil {
-		d.markReplacementInProgress()
+	if !b.facts.isDeleted() {
+		b.markReplacementInProgress()
 	}
-	if slow := teardown.DeletingSince.Add(slowDeletion); d.now.Before(slow) {
-		return d.wait(info(ReasonInstanceDeleting, "IBM Cloud is deleting instance %s", d.server.ID), slow)
+	if slow := teardown.DeletingSince.Add(slowDeletion); b.now.Before(slow) {
+		return b.wait(info(ReasonInstanceDeleting, "IBM Cloud is deleting instance %s", b.server.ID), slow)
 	}
-	return d.wait(warning(ReasonDeletionSlow,
+	return b.wait(warning(ReasonDeletionSlow,
 		"IBM Cloud has been deleting instance %s since %s; still waiting, but IBM advises a support case after 30 minutes",
-		d.server.ID, clock(teardown.DeletingSince.Time)), time.Time{})
+		b.server.ID, formatTime(teardown.DeletingSince.Time)), time.Time{})
 }
 
-func (d *draft) teardown() *v1.Teardown {
-	if d.status.Teardown == nil {
-		d.status.Teardown = &v1.Teardown{}
+func (b *decisionBuilder) teardown() *v1.Teardown {
+	if b.status.Teardown == nil {
+		b.status.Teardown = &v1.Teardown{}
 	}
-	return d.status.Teardown
+	return b.status.Teardown
 }

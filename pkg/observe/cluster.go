@@ -6,56 +6,58 @@ import (
 	"encoding/pem"
 	"slices"
 	"strings"
-	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
-const (
-	// pageSize bounds the memory that a live list takes. Nodes are large.
-	pageSize = 100
-	// defaultStartupTimeout is a health check's when it names none.
-	defaultStartupTimeout = 10 * time.Minute
-	pausedAnnotation      = "cluster.x-k8s.io/paused"
-)
+// pageSize bounds the memory that a live list takes. Nodes are large.
+const pageSize = 100
 
-// eachPage reads a live list one page at a time.
-func eachPage[T any, List interface {
-	*T
-	client.ObjectList
-}](ctx context.Context, reader client.Reader, visit func(List), options ...client.ListOption) error {
-	for next := ""; ; {
-		page := List(new(T))
-		if err := reader.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(next))...); err != nil {
-			return err
-		}
-		visit(page)
-		if next = page.GetContinue(); next == "" {
-			return nil
-		}
+// eachItem reads a live list of the kind of empty, one page at a time.
+func eachItem[T runtime.Object](ctx context.Context, reader client.Reader, empty client.ObjectList, visit func(T), options ...client.ListOption) error {
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, next metav1.ListOptions) (runtime.Object, error) {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		return page, reader.List(ctx, page, append(options, client.Limit(next.Limit), client.Continue(next.Continue))...)
+	}}
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(T))
+		return nil
+	})
+}
+
+func (o *Observer) clusterID(ctx context.Context) (string, error) {
+	var infrastructure configv1.Infrastructure
+	if err := o.Cached.Get(ctx, client.ObjectKey{Name: "cluster"}, &infrastructure); client.IgnoreNotFound(err) != nil {
+		return "", readError("the Infrastructure", err)
 	}
+	if id := infrastructure.Status.InfrastructureName; id != "" {
+		return id, nil
+	}
+	return "", cloud.Errorf(cloud.Retry, cloud.ReasonClusterUnavailable,
+		`cannot tell this cluster's instances from another's: Infrastructure "cluster" is missing, or has no status.infrastructureName`)
 }
 
 func (o *Observer) rivals(ctx context.Context, machine *machinev1.Machine) ([]lifecycle.Claim, error) {
 	var claims []lifecycle.Claim
-	err := eachPage(ctx, o.Live, func(page *machinev1.MachineList) {
-		for i := range page.Items {
-			if other := &page.Items[i]; other.Name != machine.Name {
-				claims = append(claims, lifecycle.ClaimOf(other))
-			}
+	err := eachItem(ctx, o.Live, &machinev1.MachineList{}, func(other *machinev1.Machine) {
+		if other.Name != machine.Name {
+			claims = append(claims, lifecycle.ClaimOf(other))
 		}
 	}, client.InNamespace(machine.Namespace))
 	if err != nil {
-		return nil, unreadable("the other Machines", err)
+		return nil, readError("the other Machines", err)
 	}
 	return claims, nil
 }
@@ -66,26 +68,28 @@ func (o *Observer) namedNode(ctx context.Context, name string) ([]lifecycle.Node
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
-		return nil, unreadable("the Nodes", err)
+		return nil, readError("the Nodes", err)
 	}
 	return []lifecycle.Node{summarise(&node)}, nil
 }
 
 func (o *Observer) nodes(ctx context.Context) ([]lifecycle.Node, error) {
 	var nodes []lifecycle.Node
-	err := eachPage(ctx, o.Live, func(page *corev1.NodeList) {
-		for i := range page.Items {
-			nodes = append(nodes, summarise(&page.Items[i]))
-		}
-	})
+	err := eachItem(ctx, o.Live, &corev1.NodeList{}, func(node *corev1.Node) { nodes = append(nodes, summarise(node)) })
 	if err != nil {
-		return nil, unreadable("the Nodes", err)
+		return nil, readError("the Nodes", err)
 	}
 	return nodes, nil
 }
 
 func summarise(node *corev1.Node) lifecycle.Node {
-	summary := lifecycle.Node{Name: node.Name, UID: node.UID, ProviderID: node.Spec.ProviderID, Terminating: node.DeletionTimestamp != nil}
+	summary := lifecycle.Node{
+		Name: node.Name, UID: node.UID, ProviderID: node.Spec.ProviderID,
+		Cordoned: node.Spec.Unschedulable, Terminating: node.DeletionTimestamp != nil,
+		Ready: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}),
+	}
 	for _, address := range node.Status.Addresses {
 		summary.Addresses = append(summary.Addresses, address.Address)
 	}
@@ -95,12 +99,9 @@ func summarise(node *corev1.Node) lifecycle.Node {
 // newestCSRs returns the newest kubelet CSR for each Node name.
 func (o *Observer) newestCSRs(ctx context.Context) (map[string]*lifecycle.CSR, error) {
 	newest := map[string]*lifecycle.CSR{}
-	err := eachPage(ctx, o.Live, func(page *certificatesv1.CertificateSigningRequestList) {
-		for i := range page.Items {
-			csr := &page.Items[i]
-			if name := kubeletName(csr); newest[name] == nil || csr.CreationTimestamp.After(newest[name].CreatedAt) {
-				newest[name] = &lifecycle.CSR{Name: csr.Name, CreatedAt: csr.CreationTimestamp.Time, Approved: isApproved(csr)}
-			}
+	err := eachItem(ctx, o.Live, &certificatesv1.CertificateSigningRequestList{}, func(csr *certificatesv1.CertificateSigningRequest) {
+		if name := kubeletName(csr); newest[name] == nil || csr.CreationTimestamp.After(newest[name].CreatedAt) {
+			newest[name] = &lifecycle.CSR{Name: csr.Name, CreatedAt: csr.CreationTimestamp.Time, Approved: isApproved(csr)}
 		}
 	}, client.MatchingFields{"spec.signerName": certificatesv1.KubeAPIServerClientKubeletSignerName})
 	if apierrors.IsForbidden(err) {
@@ -109,7 +110,7 @@ func (o *Observer) newestCSRs(ctx context.Context) (map[string]*lifecycle.CSR, e
 		})
 	}
 	if err != nil {
-		return nil, unreadable("the CSRs", err)
+		return nil, readError("the CSRs", err)
 	}
 	return newest, nil
 }
@@ -136,30 +137,4 @@ func isApproved(csr *certificatesv1.CertificateSigningRequest) bool {
 	return slices.ContainsFunc(csr.Status.Conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
 		return c.Type == certificatesv1.CertificateApproved
 	})
-}
-
-// healthChecks returns, by name, those that would delete the Machine for lack of a Node.
-func (o *Observer) healthChecks(ctx context.Context, machine *machinev1.Machine) ([]lifecycle.HealthCheck, error) {
-	if metav1.GetControllerOf(machine) == nil {
-		return nil, nil // A health check deletes only what a controller would make again.
-	}
-	var list machinev1.MachineHealthCheckList
-	if err := o.Cached.List(ctx, &list, client.InNamespace(machine.Namespace)); err != nil {
-		return nil, unreadable("the MachineHealthChecks", err)
-	}
-	var checks []lifecycle.HealthCheck
-	for i := range list.Items {
-		check := &list.Items[i]
-		timeout := defaultStartupTimeout
-		if check.Spec.NodeStartupTimeout != nil {
-			timeout = check.Spec.NodeStartupTimeout.Duration
-		}
-		_, paused := check.Annotations[pausedAnnotation]
-		selector, err := metav1.LabelSelectorAsSelector(&check.Spec.Selector)
-		if timeout > 0 && !paused && err == nil && selector.Matches(labels.Set(machine.Labels)) {
-			checks = append(checks, lifecycle.HealthCheck{Name: check.Name, StartupTimeout: timeout})
-		}
-	}
-	slices.SortFunc(checks, func(a, b lifecycle.HealthCheck) int { return strings.Compare(a.Name, b.Name) })
-	return checks, nil
 }

@@ -1,5 +1,6 @@
 // Package observe gathers the facts that package lifecycle asks for about a
-// Machine: its server, its Nodes, its CSRs, its user data. It only reads.
+// Machine: its server, its Nodes, its CSRs, its user data. It only reads, and
+// remembers nothing from one observation to the next but reads that are shared.
 package observe
 
 import (
@@ -7,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +16,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
@@ -39,16 +43,23 @@ type Observer struct {
 	// CurrentPolicy, if set, is asked for each decision, in place of Policy.
 	CurrentPolicy func() lifecycle.Policy
 	Clock         clock.PassiveClock
+	// JoinPath may be nil, and no fault in the join path is then proven.
+	JoinPath *joinpath.Reader
 
-	shortages shortages
 	csrNotice sync.Once
-	nodeList  sharedRead[[]lifecycle.Node]
-	csrList   sharedRead[map[string]*lifecycle.CSR]
+	// When a whole set is stuck, each Machine would otherwise list all of these.
+	nodeList sharedread.Group[[]lifecycle.Node]
+	csrList  sharedread.Group[map[string]*lifecycle.CSR]
+
+	autoscalerInit     sync.Once
+	autoscalerSettings sharedread.Group[lifecycle.Autoscaler]
 }
 
 // Observation is the facts about a Machine, with the means to act on them.
 type Observation struct {
 	lifecycle.Facts
+	// Scarce is the caller's to set, as Facts.Sighting is. It goes into the plan.
+	Scarce []string
 
 	// Connection is set once the cloud has been consulted.
 	Connection *connection.Connection
@@ -65,12 +76,24 @@ func Begin(machine *machinev1.Machine) *Observation {
 // Decide gathers facts until they yield a decision. A failed read is a fact
 // too; the error is about the Machine itself.
 func (o *Observer) Decide(ctx context.Context, seen *Observation) (lifecycle.Decision, error) {
-	for {
+	// Reads take a while, so the policy and the time are those of the last round.
+	return o.decide(ctx, seen, func() lifecycle.Decision {
 		policy := o.Policy
 		if o.CurrentPolicy != nil {
 			policy = o.CurrentPolicy()
 		}
-		decision := lifecycle.Decide(&seen.Facts, policy, o.Clock.Now())
+		return lifecycle.Decide(&seen.Facts, policy, o.Clock.Now())
+	})
+}
+
+// DecideAt is Decide for any policy and time, as a forecast needs.
+func (o *Observer) DecideAt(ctx context.Context, seen *Observation, policy lifecycle.Policy, at time.Time) (lifecycle.Decision, error) {
+	return o.decide(ctx, seen, func() lifecycle.Decision { return lifecycle.Decide(&seen.Facts, policy, at) })
+}
+
+func (o *Observer) decide(ctx context.Context, seen *Observation, decide func() lifecycle.Decision) (lifecycle.Decision, error) {
+	for {
+		decision := decide()
 		if decision.Need == "" {
 			return decision, nil
 		}
@@ -102,22 +125,33 @@ func (o *Observer) Gather(ctx context.Context, seen *Observation, need lifecycle
 		seen.Server = lifecycle.Learn(o.searchByID(ctx, seen, need == lifecycle.NeedLiveServer))
 	case lifecycle.NeedNamesakes, lifecycle.NeedLiveNamesakes:
 		seen.Namesakes = lifecycle.Learn(o.searchByName(ctx, seen, need == lifecycle.NeedLiveNamesakes))
+	case lifecycle.NeedGroupVisible:
+		seen.GroupVisible = lifecycle.Learn(o.groupVisible(ctx, seen))
+	case lifecycle.NeedTaggedNamesakes:
+		seen.TaggedNamesakes = lifecycle.Learn(taggedNamesakes(ctx, seen))
+	case lifecycle.NeedRetainedVolumes:
+		seen.RetainedVolumes = lifecycle.Learn(retainedVolumes(ctx, seen))
 	case lifecycle.NeedPlan:
 		seen.Plan = lifecycle.Learn(o.plan(ctx, seen))
 	case lifecycle.NeedUserData:
-		data, _, err := o.userData(ctx, seen)
-		seen.UserData = lifecycle.Learn(lifecycle.InspectUserData(data), err)
+		seen.UserData = lifecycle.Learn(o.userData(ctx, seen))
+	case lifecycle.NeedJoinPath, lifecycle.NeedLiveJoinPath:
+		seen.JoinPath = lifecycle.Learn(o.joinPath(ctx, seen, need == lifecycle.NeedLiveJoinPath))
+	case lifecycle.NeedCluster:
+		seen.Cluster = lifecycle.Learn(o.clusterID(ctx))
 	case lifecycle.NeedRivals:
 		seen.Rivals = lifecycle.Learn(o.rivals(ctx, seen.Machine))
 	case lifecycle.NeedNamedNode:
 		seen.NamedNode = lifecycle.Learn(o.namedNode(ctx, seen.Machine.Name))
 	case lifecycle.NeedNodes:
-		seen.Nodes = lifecycle.Learn(o.nodeList.get(ctx, o.nodes))
+		seen.Nodes = lifecycle.Learn(o.nodeList.Fresh(ctx, "", o.nodes))
 	case lifecycle.NeedCSR:
-		newest, err := o.csrList.get(ctx, o.newestCSRs)
+		newest, err := o.csrList.Fresh(ctx, "", o.newestCSRs)
 		seen.CSR = lifecycle.Learn(newest[seen.Machine.Name], err)
 	case lifecycle.NeedHealthChecks:
 		seen.HealthChecks = lifecycle.Learn(o.healthChecks(ctx, seen.Machine))
+	case lifecycle.NeedAutoscaler:
+		seen.Autoscaler = lifecycle.Learn(o.autoscaler(ctx, seen.Machine))
 	default:
 		return fmt.Errorf("no way to gather the fact %q", need)
 	}
@@ -132,7 +166,7 @@ func (o *Observer) reread(ctx context.Context, seen *Observation) error {
 	case apierrors.IsNotFound(err):
 		return ErrEnded
 	case err != nil:
-		return unreadable("the Machine", err)
+		return readError("the Machine", err)
 	// A deletion must go through the machine controller's drain and hooks first.
 	case live.UID != stale.UID, live.DeletionTimestamp.IsZero() != stale.DeletionTimestamp.IsZero():
 		return ErrSuperseded
@@ -144,7 +178,9 @@ func (o *Observer) reread(ctx context.Context, seen *Observation) error {
 		seen.Machine, seen.Live = live, true
 		return nil
 	}
-	*seen = Observation{Facts: lifecycle.NewFacts(live, true)}
+	facts := lifecycle.NewFacts(live, true)
+	facts.Sighting = seen.Sighting
+	*seen = Observation{Facts: facts, Scarce: seen.Scarce}
 	return nil
 }
 
@@ -152,9 +188,9 @@ func hasFailed(machine *machinev1.Machine) bool {
 	return ptr.Deref(machine.Status.Phase, "") == machinev1.PhaseFailed
 }
 
-// unreadable sorts a failed read of the cluster, and keeps its details, which
+// readError sorts a failed read of the cluster, and keeps its details, which
 // vary from try to try, out of the message.
-func unreadable(what string, cause error) error {
+func readError(what string, cause error) error {
 	err := cloud.Errorf(cloud.Retry, cloud.ReasonClusterUnavailable, "cannot read %s from the cluster", what)
 	if apierrors.IsForbidden(cause) {
 		err = cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden, "not allowed to read %s from the cluster; check the RBAC rules", what)

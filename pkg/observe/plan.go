@@ -2,82 +2,71 @@ package observe
 
 import (
 	"context"
-	"slices"
+	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/blueprint"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
-// plan resolves the spec. A mistake outranks a wait: a Machine that can never
-// launch should say so now, and not once its secrets exist.
-func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan, error) {
-	data, dataProblems, dataErr := o.userData(ctx, seen)
-	problems := slices.Concat(seen.SpecProblems, v1.ValidateMachineName(seen.Machine.Name), dataProblems)
+// liveJoinPath is how old a read of the join path may be when an attempt is
+// spent on it. The Machines of a set fall due together, and so share one.
+const liveJoinPath = 10 * time.Second
 
-	if err := o.connect(ctx, seen, seen.Spec.Region); err != nil {
-		if refusal := blueprint.Refuse(problems.With(seen.Spec.Validate())); refusal != nil {
-			return lifecycle.Plan{}, refusal
-		}
+func (o *Observer) validator() template.Validator {
+	return template.Validator{Secrets: o.Live, Cluster: o.Cached, Connector: o.Connector}
+}
+
+func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan, error) {
+	result := o.validator().Validate(ctx, template.OfMachine(seen.Machine))
+	if result.Connection != nil {
+		seen.Connection = result.Connection
+	}
+	if err := result.Err(); err != nil {
 		return lifecycle.Plan{}, err
 	}
-	resolved, err := seen.Connection.Blueprints.Resolve(ctx, seen.Spec, problems)
-	if err != nil {
-		return lifecycle.Plan{}, o.doubtRefusal(ctx, seen, problems, err)
+	if err := result.Connection.Blueprints.CheckAddresses(ctx, result.Blueprint); err != nil {
+		return lifecycle.Plan{}, err
 	}
-	if dataErr != nil {
-		return lifecycle.Plan{}, dataErr
-	}
-	seen.Blueprint, seen.BootData = resolved, cloud.UserData(data)
-	return lifecycle.Plan{Location: resolved.Location, Scarce: o.shortages.of(seen.Spec, o.Clock.Now())}, nil
+	seen.Blueprint, seen.BootData = result.Blueprint, result.UserData
+	return lifecycle.Plan{Location: result.Blueprint.Location, Scarce: seen.Scarce, Warnings: result.Blueprint.Warnings}, nil
 }
 
-// doubtRefusal turns the refusal of a spec into a wait, if it rests on not
-// finding a VPC or resource group in which another Machine has its instance.
-// The credentials are then more likely at fault than the spec: they may be
-// another account's, or have lost a policy.
-func (o *Observer) doubtRefusal(ctx context.Context, seen *Observation, offline v1.Problems, err error) error {
-	refused := blueprint.ProblemsOf(err)
-	unfound := slices.IndexFunc(refused.Errors(), func(p v1.Problem) bool { return p.Field == "vpc" || p.Field == "resourceGroup" })
-	if unfound < 0 || len(offline.With(seen.Spec.Validate()).Errors()) > 0 {
-		return err
-	}
-	var machines machinev1.MachineList
-	if err := o.Cached.List(ctx, &machines, client.InNamespace(seen.Machine.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return unreadable("the other Machines", err)
-	}
-	if !slices.ContainsFunc(machines.Items, func(other machinev1.Machine) bool { return livesBeside(&other, seen.Spec) }) {
-		return err
-	}
-	return cloud.Errorf(cloud.Blocked, cloud.Reason(lifecycle.ReasonVPCUnreadable),
-		"other Machines have instances in the spec's VPC and resource group, so those may only be hidden; check the credentials' account and access (%s)",
-		refused.Errors()[unfound])
+func (o *Observer) userData(ctx context.Context, seen *Observation) (lifecycle.UserData, error) {
+	data, _, err := o.validator().ReadUserData(ctx, template.Template{Namespace: seen.Machine.Namespace, Spec: seen.Spec})
+	return lifecycle.InspectUserData([]byte(data)), err
 }
 
-// livesBeside reports whether a Machine got an instance from the same place and
-// credentials that a spec names.
-func livesBeside(other *machinev1.Machine, spec *v1.IBMCloudMachineProviderSpec) bool {
-	if hasFailed(other) || ptr.Deref(other.Spec.ProviderID, "") == "" {
-		return false
+// joinPath checks the path of a successor, which is made from the spec. That
+// takes no call for each Machine, as the path of the stuck instance would.
+func (o *Observer) joinPath(ctx context.Context, seen *Observation, live bool) (lifecycle.JoinPath, error) {
+	spec := template.OfMachine(seen.Machine)
+	result := o.validator().Validate(ctx, spec)
+	if o.JoinPath == nil || result.Blueprint == nil {
+		return lifecycle.JoinPath{}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "the join path cannot be checked")
 	}
-	theirs, _ := v1.DecodeSpec(other.Spec.ProviderSpec.Value)
-	return theirs.Region == spec.Region && theirs.VPC == spec.VPC && theirs.ResourceGroup == spec.ResourceGroup &&
-		ptr.Equal(theirs.CredentialsSecret, spec.CredentialsSecret)
-}
-
-func (o *Observer) userData(ctx context.Context, seen *Observation) ([]byte, v1.Problems, error) {
-	ref := seen.Spec.UserDataSecret
-	if ref == nil || ref.Name == "" {
-		return nil, nil, nil
+	maxAge := lifecycle.JoinPathInterval
+	if live {
+		maxAge = liveJoinPath
 	}
-	data, problems, err := blueprint.ReadUserData(ctx, o.Live, client.ObjectKey{Namespace: seen.Machine.Namespace, Name: ref.Name})
-	if err != nil && !cloud.Is(err, cloud.Blocked) {
-		err = unreadable("the user data secret", err)
+	report := rootcause.Check(o.JoinPath.Read(ctx, joinpath.Request{
+		Connection: result.Connection,
+		Blueprint:  result.Blueprint,
+		UserData:   client.ObjectKey{Namespace: spec.Namespace, Name: spec.UserDataSecret()},
+		Since:      o.Clock.Now().Add(-maxAge),
+	}))
+	if cause := report.Blocker; cause != nil {
+		return lifecycle.JoinPath{Live: live, Fault: &v1.JoinHold{Code: string(cause.Code), Summary: cause.Summary}}, nil
 	}
-	return data, problems, err
+	if hold := seen.Status.JoinHold; hold != nil {
+		if gap, hidden := report.Hiding(rootcause.Code(hold.Code)); hidden {
+			return lifecycle.JoinPath{}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "%s", gap.Summary)
+		}
+	}
+	return lifecycle.JoinPath{Live: live}, nil
 }

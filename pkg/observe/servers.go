@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,6 +12,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/inventory"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 )
 
 // vpcProofLasts is how old the last read of the VPC may be when an instance
@@ -64,14 +66,13 @@ func (o *Observer) searchByID(ctx context.Context, seen *Observation, live bool)
 	search := lifecycle.Search{Location: location, Live: live, StartedAt: o.Clock.Now()}
 	if !live {
 		search.Found, err = view.ByID(ctx, seen.RecordedID())
-		o.shortages.notice(seen.Spec, search.Found)
 		return search, ignoreUnlistable(err)
 	}
-	if search.Found, err = view.Read(ctx, client.ObjectKeyFromObject(seen.Machine), seen.RecordedID()); err != nil || len(search.Found) > 0 {
-		o.shortages.notice(seen.Spec, search.Found)
+	search.Found, err = view.Read(ctx, client.ObjectKeyFromObject(seen.Machine), seen.RecordedID())
+	if err != nil || len(search.Found) > 0 || seen.ExpectsNotFound() {
 		return search, err
 	}
-	return search, vouch(ctx, seen, view, &search)
+	return search, addAccess(ctx, seen, view, &search)
 }
 
 // searchBlindly looks for an instance whose VPC is unknown, because the spec no
@@ -117,11 +118,11 @@ func (o *Observer) searchByName(ctx context.Context, seen *Observation, live boo
 	if len(search.Found) > 0 || !seen.HasLaunched() {
 		return search, nil
 	}
-	return search, vouch(ctx, seen, view, &search)
+	return search, addAccess(ctx, seen, view, &search)
 }
 
-// vouch adds to an empty search what it takes to believe it.
-func vouch(ctx context.Context, seen *Observation, view *inventory.View, search *lifecycle.Search) (err error) {
+// addAccess adds to an empty search the account and VPC that it could see.
+func addAccess(ctx context.Context, seen *Observation, view *inventory.View, search *lifecycle.Search) (err error) {
 	var maxAge time.Duration
 	if teardown := seen.Status.Teardown; teardown != nil && teardown.DeletingSince != nil {
 		maxAge = vpcProofLasts
@@ -131,6 +132,42 @@ func vouch(ctx context.Context, seen *Observation, view *inventory.View, search 
 	}
 	search.VPCReadable, err = view.VPCReadable(ctx, maxAge)
 	return err
+}
+
+// groupVisible looks into the resource group in which a search found nothing.
+// The search is then made again, in case the key's access came back in between.
+func (o *Observer) groupVisible(ctx context.Context, seen *Observation) (bool, error) {
+	search, again := seen.Namesakes.Value, lifecycle.NeedLiveNamesakes
+	if !search.Live {
+		search, again = seen.Server.Value, lifecycle.NeedLiveServer
+	}
+	visible, err := o.View(seen, search.Location).GroupVisible(ctx)
+	if !visible {
+		return false, err
+	}
+	return true, o.Gather(ctx, seen, again)
+}
+
+func taggedNamesakes(ctx context.Context, seen *Observation) (ids []string, _ error) {
+	for _, server := range seen.Namesakes.Value.Found {
+		names, err := seen.Connection.Tags(ctx, server.CRN)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(names, tags.OwnedTag(seen.Cluster.Value)) {
+			ids = append(ids, server.ID)
+		}
+	}
+	return ids, nil
+}
+
+func retainedVolumes(ctx context.Context, seen *Observation) ([]string, error) {
+	// A search by name is made only if the recorded id leads to nothing.
+	found := slices.Concat(seen.Server.Value.Found, seen.Namesakes.Value.Found)
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return seen.Connection.API().RetainedVolumes(ctx, found[0].ID)
 }
 
 // ignoreUnlistable turns a VPC that the cloud denies knowing into an empty

@@ -10,19 +10,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-)
 
-const (
-	firstBackOff = time.Second
-	// lastBackOff, with its jitter, leaves time to finish within a minute of a repair.
-	lastBackOff = 30 * time.Second
-	jitter      = 0.5
-	// longestHold also caps what the cloud may ask for with Retry-After.
-	longestHold = time.Minute
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/background"
 )
 
 // Queue is a rate limited work queue of Machines.
@@ -35,14 +27,17 @@ type Queue struct {
 }
 
 type hold struct {
-	until time.Time
-	next  time.Duration
+	until    time.Time
+	failures int
+	// woken is set by news that came after the Machine was last handed out. The
+	// reconcile under way may have missed it, so its failure holds nothing back.
+	woken bool
 }
 
 // New returns a queue that reports the work queue metrics under name.
 func New(name string, clock clock.WithTicker) *Queue {
 	// This limiter sees the machine controller's own errors, mostly conflicts.
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, longestHold)
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, background.MaxBackoff)
 	config := workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{Name: name, Clock: clock}
 	return &Queue{
 		TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueueWithConfig(limiter, config),
@@ -55,9 +50,8 @@ func New(name string, clock clock.WithTicker) *Queue {
 func (q *Queue) Get() (reconcile.Request, bool) {
 	for {
 		request, shutdown := q.TypedRateLimitingInterface.Get()
-		q.mu.Lock()
-		left := q.holds[request.NamespacedName].until.Sub(q.clock.Now())
-		q.mu.Unlock()
+		var left time.Duration
+		q.edit(request.NamespacedName, func(h *hold) { left, h.woken = h.until.Sub(q.clock.Now()), false })
 		if shutdown || left <= 0 {
 			return request, shutdown
 		}
@@ -68,11 +62,7 @@ func (q *Queue) Get() (reconcile.Request, bool) {
 
 // Wake has a Machine reconciled now, held or not, because there is news for it.
 func (q *Queue) Wake(machine types.NamespacedName) {
-	q.mu.Lock()
-	if h, held := q.holds[machine]; held {
-		q.holds[machine] = hold{next: h.next}
-	}
-	q.mu.Unlock()
+	q.edit(machine, func(h *hold) { h.until, h.woken = time.Time{}, true })
 	q.Add(reconcile.Request{NamespacedName: machine})
 }
 
@@ -84,17 +74,27 @@ func (q *Queue) WakeAt(machine types.NamespacedName, t time.Time) {
 
 // BackOff holds a Machine for twice as long as the last time, or for atLeast.
 func (q *Queue) BackOff(machine types.NamespacedName, atLeast time.Duration) {
-	q.mu.Lock()
-	base := max(q.holds[machine].next, firstBackOff)
-	delay := min(max(wait.Jitter(base, jitter), atLeast), longestHold)
-	q.holds[machine] = hold{until: q.clock.Now().Add(delay), next: min(2*base, lastBackOff)}
-	q.mu.Unlock()
-	q.AddAfter(reconcile.Request{NamespacedName: machine}, delay)
+	q.edit(machine, func(h *hold) {
+		h.failures++
+		if !h.woken {
+			delay := background.Backoff(h.failures, atLeast)
+			h.until = q.clock.Now().Add(delay)
+			q.AddAfter(reconcile.Request{NamespacedName: machine}, delay)
+		}
+	})
 }
 
 // Reset forgets a Machine's failures.
 func (q *Queue) Reset(machine types.NamespacedName) {
+	q.edit(machine, func(h *hold) { *h = hold{woken: h.woken} })
+}
+
+func (q *Queue) edit(machine types.NamespacedName, change func(*hold)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.holds, machine)
+	h := q.holds[machine]
+	change(&h)
+	if q.holds[machine] = h; h == (hold{}) {
+		delete(q.holds, machine)
+	}
 }

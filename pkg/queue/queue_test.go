@@ -68,3 +68,20 @@ func TestAHeldMachineLetsOthersPassAndIsFreedByNews(t *testing.T) {
 		}
 	})
 }
+
+func TestNewsDuringAFailingReconcileIsNotLost(t *testing.T) {
+	inBubble(t, func(t *testing.T, q *Queue, machine types.NamespacedName) {
+		q.Wake(machine)
+		request, _ := q.Get()
+		q.Wake(machine)
+		q.BackOff(machine, time.Minute)
+		q.Done(request)
+		if _, took := next(q); took != 0 {
+			t.Errorf("came back after %v", took)
+		}
+		q.BackOff(machine, time.Minute)
+		if _, took := next(q); took != time.Minute {
+			t.Errorf("the same news ended a second back-off, after %v", took)
+		}
+	})
+}

@@ -39,6 +39,8 @@ const (
 	InstanceLost IBMCloudMachineProviderConditionType = "InstanceLost"
 	// SpecWarning is present when the spec has fields that mean nothing.
 	SpecWarning IBMCloudMachineProviderConditionType = "SpecWarning"
+	// ImageWarning is present when the instance's image was deprecated, or due to become obsolete, at the launch.
+	ImageWarning IBMCloudMachineProviderConditionType = "ImageWarning"
 	// HealthCheckConflict is present when a health check would act before the join deadline.
 	HealthCheckConflict IBMCloudMachineProviderConditionType = "HealthCheckConflict"
 	// AutoscalerConflict is present when the cluster autoscaler would.

@@ -138,6 +138,8 @@ const (
 	RetiredStuck RetirementCause = "Stuck"
 	// RetiredNoCapacity is for one that the cloud had no room for.
 	RetiredNoCapacity RetirementCause = "NoCapacity"
+	// RetiredNoAddress is for one that got no IP address, as in a full subnet.
+	RetiredNoAddress RetirementCause = "NoAddress"
 	// RetiredFailed is for one that failed in any other way before it joined.
 	RetiredFailed RetirementCause = "Failed"
 )

@@ -36,6 +36,7 @@ func TestADeletedMachineOutwaitsARepeatedCreateCall(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			s := repeated(t, test.secondReply)
 			s.deleteMachine()
+			s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
 			s.servers = nil
 			s.pass(test.after)
 			if test.namesake {
@@ -70,6 +71,7 @@ func TestTheFirstInstancesNodeGoesBeforeTheSecondIsRecorded(t *testing.T) {
 	s := repeated(t, outage())
 	s.deleteMachine()
 	s.machine.Spec.ProviderID = nil
+	s.pass(readLag)
 	s.servers = []cloud.Server{s.server("02b7_second", cloud.Running)}
 	s.nodes = []Node{{Name: name, ProviderID: provider}}
 	s.expect(RemoveNode, ReasonRemovingNode)
