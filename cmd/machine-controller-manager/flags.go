@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/webhook"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/ibmcloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
@@ -29,6 +30,7 @@ type flags struct {
 
 	healthAddress  string
 	metricsAddress string
+	webhook        webhook.Options
 
 	policy  lifecycle.Policy
 	cloud   ibmcloud.Options
@@ -49,6 +51,8 @@ func newFlags(set *flag.FlagSet) (*flags, error) {
 	set.DurationVar(&f.leaseDuration, "leader-elect-lease-duration", fullLease, "How long other replicas wait for a leader that has gone silent.")
 	set.StringVar(&f.healthAddress, "health-addr", ":9440", "The address for /healthz and /readyz, or 0 for none.")
 	set.StringVar(&f.metricsAddress, "metrics-bind-address", ":8081", "The address for /metrics, or 0 for none.")
+	set.StringVar(&f.webhook.Address, "webhook-bind-address", fmt.Sprintf(":%d", webhook.Port), "The address for the admission webhook, or 0 for none. It is served only while its certificate is present.")
+	set.StringVar(&f.webhook.CertDir, "webhook-cert-dir", webhook.CertDir, "The directory of the webhook's tls.crt and tls.key.")
 
 	set.DurationVar(&f.policy.JoinDeadline, "join-deadline", defaults.JoinDeadline, "How long an instance may run without a Node before it is replaced, once. 0 turns that off.")
 	set.DurationVar(&f.policy.BareMetalJoinDeadline, "bare-metal-join-deadline", defaults.BareMetalJoinDeadline, "The same for bare metal servers.")

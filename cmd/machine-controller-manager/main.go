@@ -32,6 +32,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/leader"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/webhook"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/controller"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
 )
@@ -97,6 +98,7 @@ func run(ctx context.Context, args []string) error {
 	// that waited for the lease or the cloud would crash-loop the container.
 	err = errors.Join(
 		provider.AddTo(mgr, f.gates),
+		webhook.Add(mgr, f.webhook),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 	)

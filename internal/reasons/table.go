@@ -97,6 +97,9 @@ func All() []Entry {
 
 		{"SpecWarning", MachineSet, NeedsAction, "The set's template has a mistake.", "Correct what the message names."},
 		{"CapacityUnknown", MachineSet, NeedsAction, "The profile's size cannot be read, so the autoscaler's hints are not set.", "Mend what the message names."},
+		{"SubnetTooSmall", MachineSet, NeedsAction, "The subnet has too few free addresses for its sets to reach their replicas, or their autoscaler's maximum.", "Use a larger subnet, or lower those."},
+		{"JoinAtRisk", MachineSet, NeedsAction, "Something on the join path is likely to keep new Machines from joining.", "Check what the message names."},
+		{"SharedFault", MachineSet, NeedsAction, "Several Machines have stalled, and share something that those which joined lately do not.", "Look at what the message names, and run `oc ibmcloud explain`."},
 
 		{"Created", Routine, InProgress, "The instance was created.", ""},
 		{"Adopted", Routine, InProgress, "An instance with the Machine's name was adopted.", ""},
