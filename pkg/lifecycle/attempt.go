@@ -78,6 +78,9 @@ func (f *Facts) isReplacing() bool {
 // later step starts from a Machine that was read with the annotation in place.
 func (b *decisionBuilder) recordAttempt(reason string, why explanation) Decision {
 	attempt := Attempt{InstanceID: b.facts.RecordedID(), Reason: reason, RequestedAt: b.now.UTC().Truncate(time.Second)}
+	if b.server != nil {
+		attempt.InstanceID = b.server.ID
+	}
 	text, _ := json.Marshal(attempt) // Two strings and the present time always encode.
 	put(&b.machine.Annotations, v1.ReplacementAnnotation, string(text))
 	b.announce(why)

@@ -238,6 +238,8 @@ func TestAnOldProviderIDThatIsAppliedAgainLosesNoInstance(t *testing.T) {
 			if got := s.expect(Delete, ReasonDeletingInstance).Server.ID; got != successorID {
 				t.Errorf("deletes %s", got)
 			}
+			s.servers[0].State = cloud.Deleting
+			s.expect("", ReasonInstanceDeleting)
 		})
 	}
 	t.Run("between the two instances", func(t *testing.T) {

@@ -32,6 +32,9 @@ func (b *decisionBuilder) record(server *cloud.Server) {
 		b.recordArrival()
 	}
 	s := b.status
+	if former := b.facts.RecordedID(); former != "" && former != server.ID && !slices.Contains(s.FormerInstanceIDs, former) {
+		s.FormerInstanceIDs = append(s.FormerInstanceIDs, former)
+	}
 	s.InstanceState, s.Location = new(string(server.State)), storedLocation(server.Location)
 	s.MissingSince, s.Failure = nil, nil
 	// A settled Machine is not written to for this alone.
@@ -82,9 +85,6 @@ func (b *decisionBuilder) recordArrival() {
 	}
 	if (launched || f.statusID() != "") && f.isReplacing() {
 		b.completeReplacement(server)
-	}
-	if former := f.RecordedID(); former != "" && former != server.ID {
-		s.FormerInstanceIDs = append(s.FormerInstanceIDs, former)
 	}
 	s.InstanceID = new(server.ID)
 	s.Launch, s.LaunchRefusal, s.Retirement, s.Teardown = nil, nil, nil, nil

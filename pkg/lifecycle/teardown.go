@@ -50,7 +50,7 @@ func (b *decisionBuilder) tearDown(because string) Decision {
 	switch metal, until := isBareMetal(server), b.restsBy(earlier); {
 	case metal && server.State == cloud.Running, isStarting(server) && earlier.DeleteRefused:
 		return b.powerOff(because)
-	case metal && server.State != cloud.Stopped && server.State != cloud.Failed:
+	case metal && server.State != cloud.Stopped && !hasFailed(server):
 		return b.wait(busy, time.Time{})
 	case server.State.InMotion() && b.now.Before(until):
 		return b.wait(busy, until)
