@@ -1,0 +1,113 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+type verb int
+
+const (
+	create verb = iota
+	// patch fails if the object has changed since it was read.
+	patch
+	// apply is server-side, so it keeps what others fill in, such as the webhook's CA.
+	apply
+	applyNew
+	remove
+)
+
+// write is one request that changes the cluster.
+type write struct {
+	verb           verb
+	object, before client.Object
+}
+
+func (w write) send(ctx context.Context, cluster client.Client) error {
+	switch w.verb {
+	case create:
+		return cluster.Create(ctx, w.object, client.FieldOwner(owner))
+	case patch:
+		return cluster.Patch(ctx, w.object, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(owner))
+	case apply, applyNew:
+		manifest := client.ApplyConfigurationFromUnstructured(w.object.(*unstructured.Unstructured))
+		return cluster.Apply(ctx, manifest, client.FieldOwner(owner), client.ForceOwnership)
+	default:
+		return client.IgnoreNotFound(cluster.Delete(ctx, w.object))
+	}
+}
+
+// rbacVerbs covers the write and its undoing, since a failed install is taken back.
+func (w write) rbacVerbs() []string {
+	switch w.verb {
+	case create, applyNew:
+		return []string{"create", "patch", "delete"}
+	case patch, apply:
+		return []string{"patch"}
+	default:
+		return []string{"delete"}
+	}
+}
+
+// MissingPermissions lists what a plan needs and the user may not do. It changes nothing.
+func MissingPermissions(ctx context.Context, cluster client.Client, plan Plan) ([]string, error) {
+	needs, err := permissionsFor(cluster, plan)
+	if err != nil {
+		return nil, err
+	}
+	var missing []string
+	for _, need := range needs {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &need}}
+		if err := cluster.Create(ctx, review); err != nil {
+			return nil, err
+		}
+		if !review.Status.Allowed {
+			resource := schema.GroupResource{Group: need.Group, Resource: need.Resource}
+			missing = append(missing, strings.TrimSpace(fmt.Sprintf("%s %s %s", need.Verb, resource, need.Name)))
+		}
+	}
+	return missing, nil
+}
+
+func permissionsFor(cluster client.Client, plan Plan) ([]authorizationv1.ResourceAttributes, error) {
+	var needs []authorizationv1.ResourceAttributes
+	add := func(need authorizationv1.ResourceAttributes) {
+		if !slices.Contains(needs, need) {
+			needs = append(needs, need)
+		}
+	}
+	for _, step := range plan.Steps {
+		for _, w := range step.writes {
+			kind, err := cluster.GroupVersionKindFor(w.object)
+			if err != nil {
+				return nil, err
+			}
+			mapping, err := cluster.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+			if err != nil {
+				return nil, err
+			}
+			for _, verb := range w.rbacVerbs() {
+				need := authorizationv1.ResourceAttributes{Verb: verb, Group: kind.Group, Resource: mapping.Resource.Resource, Namespace: w.object.GetNamespace()}
+				// RBAC does not see the name in a create, and the operator's pod changes its own.
+				if verb != "create" && !step.restartsOperator {
+					need.Name = w.object.GetName()
+				}
+				add(need)
+			}
+			// Nobody may grant what they may not do.
+			if kind.Group == rbacv1.GroupName && w.verb != remove {
+				add(authorizationv1.ResourceAttributes{Verb: "list", Group: certificatesv1.GroupName, Resource: "certificatesigningrequests"})
+			}
+		}
+	}
+	return needs, nil
+}
