@@ -8,7 +8,9 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/check"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/console"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/install"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
 )
 
@@ -17,7 +19,10 @@ func commands() []cli.Command {
 		check.New,
 		console.New,
 		explain.New,
+		install.New,
+		install.NewUninstall,
 		orphans.New,
+		status.New,
 		wait.New,
 	}
 }

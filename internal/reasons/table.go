@@ -94,6 +94,7 @@ func All() []Entry {
 		{"InstanceImpaired", Advice, NeedsAction, "IBM Cloud gives reasons for the instance's state, such as a deleted encryption key.", "Act on the reasons in the message."},
 		{"AutoscalerActsFirst", Advice, NeedsAction, "The autoscaler would delete the Machine before its instance could be replaced.", "Raise the ClusterAutoscaler's `maxNodeProvisionTime` to about 35m, or shorten the join deadline."},
 		{"InvalidSetting", Advice, NeedsAction, "The settings ConfigMap has a bad value or an unknown key.", "Correct it. `oc ibmcloud status` shows what is in force."},
+		{"ImageDeprecated", Advice, NeedsAction, "The image is deprecated or has an obsolescence date. Once it is obsolete, new Machines fail.", "Put a current image in the template."},
 
 		{"SpecWarning", MachineSet, NeedsAction, "The set's template has a mistake.", "Correct what the message names."},
 		{"CapacityUnknown", MachineSet, NeedsAction, "The profile's size cannot be read, so the autoscaler's hints are not set.", "Mend what the message names."},
