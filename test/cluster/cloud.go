@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,32 +22,18 @@ func (w *World) seedCloud(options WorldOptions, number int32) {
 	if options.SameCloudAs != nil {
 		w.Cloud = options.SameCloudAs.Cloud
 	}
-	w.Installed = w.Cloud.AddClusterWith(simulator.ClusterOptions{ID: w.ClusterID, NetworkResourceGroup: options.NetworkResourceGroup})
+	const subnets = 6
+	w.Installed = w.Cloud.AddClusterWith(simulator.ClusterOptions{
+		ID: w.ClusterID, NetworkResourceGroup: options.NetworkResourceGroup, FirstCIDR: w.freeRanges(subnets),
+		Masters: options.Masters, UnseenMaster: options.Masters == 0,
+	})
 	w.APIKey = w.Cloud.AddAPIKey("", w.Name("api-key"))
 	w.Installed.APIKey = w.APIKey
 	w.cluster.vpcOwners.Store(w.Installed.VPC.ID, w.ClusterID)
-
-	for _, subnets := range []map[string]simulator.Subnet{w.Installed.ComputeSubnets, w.Installed.ControlPlaneSubnets} {
-		for _, zone := range w.Installed.Zones {
-			subnet := subnets[zone]
-			w.Cloud.Remove(subnet.ID)
-			subnet.CIDR = w.FreeCIDR()
-			subnets[zone] = w.Cloud.AddSubnet(subnet)
-		}
-	}
 }
 
-// seedMasters adds control plane instances that have joined, in every pool.
-func (w *World) seedMasters(ctx context.Context, count int) error {
-	for i := range count {
-		seed := w.Installed.Server(w.Name(fmt.Sprintf("master-%d", i)))
-		seed.SubnetID = w.Installed.ControlPlaneSubnets[w.Installed.Zones[i%len(w.Installed.Zones)]].ID
-		seed.Age = 20 * time.Minute
-		master := w.Cloud.AddServer(seed)
-		w.Installed.Masters = append(w.Installed.Masters, master)
-		for _, pool := range w.Installed.Pools {
-			w.Cloud.AddMember(pool.ID, simulator.Member{Address: master.Address})
-		}
+func (w *World) registerMasters(ctx context.Context) error {
+	for _, master := range w.Installed.Masters {
 		if _, err := w.RegisterNode(ctx, master); err != nil {
 			return err
 		}
@@ -58,9 +43,12 @@ func (w *World) seedMasters(ctx context.Context, count int) error {
 
 // FreeCIDR returns a range that no other world uses. Nodes are matched by
 // address across the cluster, so give one to any subnet that a Node may be in.
-func (w *World) FreeCIDR() string {
+func (w *World) FreeCIDR() string { return w.freeRanges(1) }
+
+// freeRanges returns the first of some ranges in a row.
+func (w *World) freeRanges(count int32) string {
 	// The simulator's own choices start at 10.240.0.0.
-	n := w.cluster.subnets.Add(1) % (240 * 8)
+	n := (w.cluster.subnets.Add(count) - count + 1) % (239 * 8)
 	return fmt.Sprintf("10.%d.%d.0/19", n/8, n%8*32)
 }
 

@@ -227,6 +227,25 @@ func TestTwoWorldsCanBeTwoClustersInOneCloud(t *testing.T) {
 	}
 }
 
+func TestAServerJoinsOnceItsPoolExistsAndItsPathIsMended(t *testing.T) {
+	t.Parallel()
+	s := shared.Scenario(t, WorldOptions{})
+	mend, err := s.Break(t.Context(), simulator.SecurityGroupBlocks)
+	s.Must(err)
+	machine, seed := s.Worker("a"), s.Installed.Server(s.Name("a"))
+	seed.UserData = s.UserData(s.Name("pool"))
+	server := s.Cloud.AddServer(seed)
+	s.Create(machine)
+	publish(s, machine, corev1.NodeInternalDNS, server)
+	before := s.Obstacle(server)
+	s.Must(mend(t.Context()))
+	if after := s.Obstacle(server); before != simulator.SecurityGroupBlocks || after != simulator.UnknownPool {
+		t.Errorf("the obstacles are %q and then %q", before, after)
+	}
+	s.Must(s.AddConfigPool(t.Context(), s.Name("pool")))
+	s.AwaitMachine(machine.Name, linked)
+}
+
 func TestAnEvictedPodEnds(t *testing.T) {
 	t.Parallel()
 	s := shared.Scenario(t, WorldOptions{})

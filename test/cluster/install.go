@@ -19,6 +19,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
 const (
@@ -42,6 +44,7 @@ func (c *Cluster) install(ctx context.Context) error {
 			machine + "machines-Default.crd.yaml",
 			machine + "machinesets-Default.crd.yaml",
 			machine + "machinehealthchecks.crd.yaml",
+			filepath.Join(c.sources.api, "machineconfiguration/v1/zz_generated.crd-manifests/0000_80_machine-config_01_machineconfigpools-Default.crd.yaml"),
 			config + "infrastructures-Default.crd.yaml",
 		},
 		ErrorIfPathMissing: true,
@@ -59,7 +62,7 @@ func (c *Cluster) install(ctx context.Context) error {
 		return err
 	}
 	bootstrapper := rbacv1.Subject{Kind: rbacv1.UserKind, Name: nodeBootstrapper}
-	if err := c.create(ctx, stockRole, csrRole, clusterRoleBinding("system:node-bootstrapper", bootstrapper)); err != nil {
+	if err := c.create(ctx, stockRole, csrRole, configPool("master"), configPool("worker"), clusterRoleBinding("system:node-bootstrapper", bootstrapper)); err != nil {
 		return err
 	}
 	return c.createInfrastructure(ctx)
@@ -75,6 +78,7 @@ func (c *Cluster) createInfrastructure(ctx context.Context) error {
 	}
 	infra.Status = configv1.InfrastructureStatus{
 		InfrastructureName:     InfrastructureName,
+		APIServerInternalURL:   simulator.Cluster{ID: InfrastructureName}.APIServerInternalURI(),
 		ControlPlaneTopology:   configv1.HighlyAvailableTopologyMode,
 		InfrastructureTopology: configv1.HighlyAvailableTopologyMode,
 		PlatformStatus: &configv1.PlatformStatus{
@@ -124,6 +128,7 @@ func (w *World) install(ctx context.Context, csrRole bool) error {
 		w.secret(CredentialsSecret, "ibmcloud_api_key", w.APIKey),
 		w.secret(WorkerUserDataSecret, "userData", w.UserData("worker")),
 		w.secret(MasterUserDataSecret, "userData", w.UserData("master")),
+		w.managedUserData("worker"), w.managedUserData("master"),
 	}
 	if csrRole {
 		objects = append(objects, clusterRoleBinding(csrRoleName, subject))

@@ -62,16 +62,21 @@ type kubelet struct {
 	csr      string
 }
 
-// runKubelets boots every running server that has user data and can reach the
-// Machine Config Server. A round reads only the simulator and the cache, and
+// runKubelets starts a kubelet on every server that has user data and whose guest
+// gets that far. A round reads only the simulator and the cache, and
 // calls the API server only to take a step.
 func (w *World) runKubelets(ctx context.Context) error {
 	var kubelets map[string]*kubelet
+	pools := []string{"master", "worker"}
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(pollInterval):
+		}
+		if names, err := w.cluster.configPools(ctx); err == nil && !slices.Equal(names, pools) {
+			pools = names
+			w.Cloud.SetConfigPools(w.Installed, pools...)
 		}
 		var round errgroup.Group
 		round.SetLimit(8)
@@ -85,13 +90,23 @@ func (w *World) runKubelets(ctx context.Context) error {
 				k = &kubelet{hostname: server.Name}
 			}
 			existing[server.ID] = k
-			if k.next != finished && server.Status == simulator.Running && !server.NeverReachesMCS {
+			if k.next != finished && w.Obstacle(server) == "" {
 				round.Go(func() error { return w.advance(ctx, k, server) })
 			}
 		}
 		_ = round.Wait() // a failed step is tried again, as the real ones are
 		kubelets = existing
 	}
+}
+
+// Obstacle returns what keeps a server's kubelet from starting, if anything does.
+func (w *World) Obstacle(server simulator.Server) simulator.Obstacle {
+	obstacle := w.Cloud.Guest(server.ID).Obstacle
+	outsider := !slices.Contains(server.Interfaces[0].SecurityGroupIDs, w.Installed.SecurityGroups["cluster-wide"].ID)
+	if obstacle == simulator.SecurityGroupBlocks && outsider && !w.options.StrictGroups {
+		return ""
+	}
+	return obstacle
 }
 
 // advance takes steps until one has to wait.

@@ -52,7 +52,7 @@ func (w *World) newNode(hostname string, server simulator.Server) *corev1.Node {
 	if server.Kind == simulator.Virtual && server.Name == hostname {
 		initialise(node, w.ProviderID(server), Region, server.Zone, server.Profile)
 	}
-	if w.largeNodes {
+	if w.options.LargeNodes {
 		enlarge(node)
 	}
 	return node

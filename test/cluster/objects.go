@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -81,11 +80,8 @@ func (w *World) machine(role, suffix string, edits []Edit) *machinev1.Machine {
 }
 
 // UserData is the Ignition stub that sends a "worker" or a "master" to the
-// Machine Config Server.
-func (w *World) UserData(role string) string {
-	return fmt.Sprintf(`{"ignition":{"config":{"merge":[{"source":"https://api-int.%s.invalid:22623/config/%s"}]},"version":"3.2.0"}}`,
-		w.ClusterID, role)
-}
+// Machine Config Server, and trusts its present CA.
+func (w *World) UserData(role string) string { return w.Cloud.ManagedUserData(w.Installed, role) }
 
 func (w *World) secret(name, key, value string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: w.meta(name), StringData: map[string]string{key: value}}

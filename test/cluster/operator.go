@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -42,8 +43,9 @@ func (c *Cluster) startOperator(ctx context.Context) error {
 	}
 	gates := featuregate.NewFeatureGate()
 	_, csrErr := mgr.GetCache().GetInformer(ctx, &certificatesv1.CertificateSigningRequest{})
+	_, poolErr := mgr.GetCache().GetInformer(ctx, configPool(""))
 	err = errors.Join(
-		csrErr,
+		csrErr, poolErr,
 		gates.Add(map[featuregate.Feature]featuregate.FeatureSpec{
 			featuregate.Feature(features.FeatureGateMachineAPIMigration): {PreRelease: featuregate.Alpha},
 		}),
@@ -51,7 +53,8 @@ func (c *Cluster) startOperator(ctx context.Context) error {
 		nodelink.Add(mgr, manager.Options{}),
 		machinehealthcheck.Add(mgr, manager.Options{}),
 		mgr.GetFieldIndexer().IndexField(ctx, &machinev1.Machine{}, byNodeName, nodeNames),
-		builder.ControllerManagedBy(mgr).Named("pod-ender").For(&corev1.Pod{}).Complete(reconcile.AsReconciler(mgr.GetClient(), podEnder{c.Client})),
+		builder.ControllerManagedBy(mgr).Named("pod-ender").WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
+			For(&corev1.Pod{}).Complete(reconcile.AsReconciler(mgr.GetClient(), &podEnder{client: c.Client})),
 		builder.ControllerManagedBy(mgr).Named("garbage-collector").
 			For(&machinev1.MachineSet{}).Owns(&machinev1.Machine{}).Complete(collector{mgr.GetClient(), c.Client}),
 	)

@@ -32,12 +32,16 @@ type WorldOptions struct {
 	// the Infrastructure object. A cluster can have one such world, ever.
 	Primary bool
 	// Masters is how many control plane instances the installer has left, called
-	// Name("master-0") and so on. Each has a Node, and no Machine yet.
+	// Name("master-0") and so on. Each has a Node, and no Machine yet. With none,
+	// the API balancers have one member that is no instance that a key can see.
 	Masters int
 	// NetworkResourceGroup, if set, names a second group that holds the VPC.
 	NetworkResourceGroup string
 	// LargeNodes makes Node objects about as large as a working cluster's.
 	LargeNodes bool
+	// StrictGroups stalls a server that lacks the cluster-wide security group, as
+	// the cloud would. By default it joins, so that a test can vary a spec's groups.
+	StrictGroups bool
 	// SameCloudAs installs the world in another's account, so that each one's key
 	// sees the other's servers. Cloud is then ignored.
 	SameCloudAs *World
@@ -62,11 +66,11 @@ type World struct {
 	// as in Cloud.AddAPIKey("", w.Name("second-key")).
 	APIKey string
 
-	cluster    *Cluster
-	token      string // the controller's
-	proxy      *Proxy // nil in the primary world, which needs none
-	largeNodes bool
-	cleanup    cleanup
+	cluster *Cluster
+	token   string // the controller's
+	proxy   *Proxy // nil in the primary world, which needs none
+	options WorldOptions
+	cleanup cleanup
 
 	mu          sync.Mutex
 	controllers []*Controller
@@ -77,7 +81,7 @@ type World struct {
 func (c *Cluster) NewWorld(ctx context.Context, options WorldOptions) (*World, error) {
 	number := c.worlds.Add(1)
 	id := fmt.Sprintf("world-%04d", number)
-	w := &World{Namespace: id, ClusterID: id, Client: c.Client, cluster: c, largeNodes: options.LargeNodes}
+	w := &World{Namespace: id, ClusterID: id, Client: c.Client, cluster: c, options: options}
 	if options.Primary {
 		w.Namespace, w.ClusterID = Namespace, InfrastructureName
 	}
@@ -91,7 +95,7 @@ func (c *Cluster) NewWorld(ctx context.Context, options WorldOptions) (*World, e
 	}
 	w.cleanup.add(c.front.add(w.ClusterID, w.Cloud))
 	w.cleanup.add(background(ctx, w.runKubelets))
-	return w, w.seedMasters(ctx, options.Masters)
+	return w, w.registerMasters(ctx)
 }
 
 // Close kills the world's controllers and removes its objects. It reports a

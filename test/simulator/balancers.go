@@ -28,6 +28,8 @@ type LoadBalancer struct {
 	Network bool
 	Public  bool
 	Pools   []Pool
+	// SecurityGroupIDs may be empty, which allows everything.
+	SecurityGroupIDs []string
 }
 
 // Pool is a pool of a balancer.
@@ -44,6 +46,13 @@ type Pool struct {
 	InstanceGroup string
 }
 
+// Listener sends a port of a balancer to a pool, if it has one.
+type Listener struct {
+	// ID is invented if empty.
+	ID, PoolID string
+	Port       int64
+}
+
 // Member is a member of a pool. It has either an Address or a ServerID.
 type Member struct {
 	ID, Address, ServerID string
@@ -51,6 +60,8 @@ type Member struct {
 	// Status and CreatedAt are filled in.
 	Status    string
 	CreatedAt time.Time
+	// Health, if set, overrides what the health checks find.
+	Health string
 }
 
 // PoolChange is the membership of a pool from one moment on.
@@ -70,9 +81,13 @@ func (change PoolChange) Active() (count int) {
 }
 
 type balancer struct {
-	entry   *entry
-	network bool
-	pools   []*pool
+	entry               *entry
+	network             bool
+	pools               []*pool
+	listeners           []Listener
+	groupIDs, subnetIDs []string
+	// appliances are the two machines that it runs on at present.
+	appliances []host
 	// forced overrides the status, and holds up the change that is under way.
 	forced string
 	// finish completes the change that is under way, once lockedUntil has come.
@@ -100,7 +115,15 @@ func (c *Cloud) AddLoadBalancer(seed LoadBalancer) LoadBalancer {
 	if len(seed.SubnetIDs) == 0 {
 		badSeed("load balancer %q has no subnet", seed.Name)
 	}
-	b := &balancer{network: seed.Network}
+	b := &balancer{network: seed.Network, groupIDs: slices.Clone(seed.SecurityGroupIDs), subnetIDs: slices.Clone(seed.SubnetIDs)}
+	for i := range 2 {
+		home := c.seeded(subnets, seed.SubnetIDs[i%len(seed.SubnetIDs)]).subnet
+		b.appliances = append(b.appliances, host{subnet: home, address: home.takeHighest()})
+	}
+	public := []document{}
+	if seed.Public {
+		public = []document{{"address": c.publicAddress()}, {"address": c.publicAddress()}}
+	}
 	b.entry = c.add(&entry{
 		kind: loadBalancers, id: seed.ID, name: seed.Name, groupID: seed.ResourceGroupID,
 		vpcID: c.seeded(subnets, seed.SubnetIDs[0]).vpcID, balancer: b,
@@ -111,9 +134,12 @@ func (c *Cloud) AddLoadBalancer(seed LoadBalancer) LoadBalancer {
 		p.BalancerID, p.BalancerName = seed.ID, seed.Name
 		c.pools[p.ID] = &pool{Pool: p, balancer: b}
 		b.pools = append(b.pools, c.pools[p.ID])
+		if p.Port != 0 {
+			b.listeners = append(b.listeners, Listener{ID: "r006-" + c.uuid(), Port: p.Port, PoolID: p.ID})
+		}
 		return p
 	})
-	b.entry.render = func() document { return c.describeBalancer(b, seed) }
+	b.entry.render = func() document { return c.describeBalancer(b, public) }
 	return seed
 }
 
@@ -126,6 +152,34 @@ func (c *Cloud) SetBalancerStatus(id, status string) {
 		b.forced = ""
 	}
 	c.unlockBalancer(b)
+}
+
+// Listeners returns the present listeners of a balancer.
+func (c *Cloud) Listeners(id string) []Listener {
+	defer c.lock()()
+	return slices.Clone(c.seeded(loadBalancers, id).balancer.listeners)
+}
+
+// SetListeners replaces the listeners of a balancer.
+func (c *Cloud) SetListeners(id string, listeners ...Listener) (undo func()) {
+	return replace(c, func() *[]Listener { return &c.seeded(loadBalancers, id).balancer.listeners }, func([]Listener) []Listener {
+		return each(listeners, func(l Listener) Listener {
+			l.ID = cmp.Or(l.ID, "r006-"+c.uuid())
+			return l
+		})
+	})
+}
+
+// SetMemberHealth sets a member's Health: "ok", "faulted", "unknown" or nothing.
+func (c *Cloud) SetMemberHealth(poolID, memberID, health string) (undo func()) {
+	return replace(c, func() *string {
+		members := c.seededPool(poolID).members
+		i := slices.IndexFunc(members, func(m *Member) bool { return m.ID == memberID })
+		if i < 0 {
+			badSeed("no member with id %q", memberID)
+		}
+		return &members[i].Health
+	}, func(string) string { return health })
 }
 
 // AddMember puts an active member in a pool, without locking the balancer.
@@ -220,84 +274,5 @@ func (c *Cloud) unlockBalancer(b *balancer) {
 	if b.finish != nil && b.forced == "" && !c.now.Before(b.lockedUntil) {
 		b.finish()
 		b.finish = nil
-	}
-}
-
-func (c *Cloud) poolHref(p *pool) string {
-	return c.reference(p.balancer.entry).Href + "/pools/" + p.ID
-}
-
-func (c *Cloud) describeBalancer(b *balancer, seed LoadBalancer) document {
-	family, profile := "application", "dynamic"
-	if b.network {
-		family, profile = "network", "network-fixed"
-	}
-	listeners := []reference{}
-	for _, p := range b.pools {
-		if p.Port != 0 {
-			id := p.ID + "-listener"
-			listeners = append(listeners, reference{ID: id, Href: c.reference(b.entry).Href + "/listeners/" + id})
-		}
-	}
-	return document{
-		"provisioning_status": b.status(), "operating_status": "online", "is_public": seed.Public,
-		"profile":  document{"family": family, "name": profile, "href": c.href("load_balancer/profiles/" + profile)},
-		"hostname": b.entry.name + ".lb.simulator.invalid", "subnets": c.referToAll(subnets, seed.SubnetIDs), "listeners": listeners,
-		"pools":       each(b.pools, func(p *pool) reference { return reference{ID: p.ID, Name: p.Name, Href: c.poolHref(p)} }),
-		"access_mode": map[bool]string{false: "private", true: "public"}[seed.Public], "availability": "subnet",
-		"logging": document{"datapath": document{"active": false}}, "failsafe_policy_actions": []string{"fail", "forward"},
-		"private_ips": none{}, "public_ips": none{}, "security_groups": none{}, "attached_load_balancer_pool_members": none{},
-		"is_private_path": false, "route_mode": false, "udp_supported": b.network, "mtls_supported": !b.network,
-		"security_groups_supported": true, "instance_groups_supported": true, "source_ip_session_persistence_supported": true,
-		"advanced_health_checks_supported": !b.network, "fqdn_pool_members_supported": false,
-	}
-}
-
-func (c *Cloud) describePool(p *pool) document {
-	d := document{
-		"id": p.ID, "name": p.Name, "href": c.poolHref(p), "created_at": timestamp(p.balancer.entry.created),
-		"algorithm": p.Algorithm, "protocol": "tcp", "proxy_protocol": "disabled", "provisioning_status": Active,
-		"failsafe_policy": document{"action": "fail", "healthy_member_threshold_count": 0},
-		"health_monitor":  document{"type": "tcp", "delay": 60, "timeout": 30, "max_retries": 5},
-		"members":         each(p.members, func(m *Member) reference { return reference{ID: m.ID, Href: c.poolHref(p) + "/members/" + m.ID} }),
-	}
-	if p.InstanceGroup != "" {
-		id := p.ID + "-group"
-		d["instance_group"] = reference{
-			ID: id, Name: p.InstanceGroup, Href: c.href("instance_groups/" + id), CRN: c.crn(c.region, p.balancer.entry.account, "instance_group", id),
-		}
-	}
-	return d
-}
-
-func (c *Cloud) listPools(r *call) reply {
-	e, refused := c.find(r, loadBalancers)
-	if refused != nil {
-		return refused.reply()
-	}
-	return respond(http.StatusOK, document{"pools": each(e.balancer.pools, c.describePool)})
-}
-
-func (c *Cloud) getPool(_ *call, p *pool) reply {
-	return reply{status: http.StatusOK, body: c.encode(c.describePool(p))}
-}
-
-func (c *Cloud) withPool(serve func(*call, *pool) reply) handler {
-	return func(r *call) reply {
-		e, refused := c.find(r, loadBalancers)
-		if refused != nil {
-			return refused.reply()
-		}
-		p := c.pools[r.PathValue("pool")]
-		if p == nil || p.balancer != e.balancer {
-			return refuse(http.StatusNotFound, "pool_not_found", "The pool was not found.").reply()
-		}
-		if p.InstanceGroup != "" && r.Method != http.MethodGet {
-			return refuse(http.StatusConflict, "conflict", "The members of the pool cannot be changed.").reply()
-		}
-		if refused := p.balancer.checkUnlocked(); refused != nil && r.Method != http.MethodGet {
-			return refused.reply()
-		}
-		return serve(r, p)
 	}
 }

@@ -30,7 +30,7 @@ func (w *world) addPool(network bool, algorithm string) simulator.Pool {
 func TestAChangeLocksItsWholeBalancerAndNoOther(t *testing.T) {
 	simulate(t, simulator.Settings{BalancerLockTime: time.Minute}, func(w *world) {
 		api, config, public := w.cluster.Pools[0], w.cluster.Pools[1], w.cluster.Pools[2]
-		master := target{Address: new(w.address(w.create("master")))}
+		master := target{Address: new(w.address(w.create("master", guardedBy(w.cluster.SecurityGroups["control-plane"].ID))))}
 		locked := outcome{Status: 409, Code: "load_balancer_update_conflict"}
 		members := func() []vpcv1.LoadBalancerPoolMember {
 			return got(w.vpc.ListLoadBalancerPoolMembers(w.vpc.NewListLoadBalancerPoolMembersOptions(api.BalancerID, api.ID))).Members

@@ -79,6 +79,11 @@ type Cloud struct {
 	// everServers holds servers by id, deleted ones too.
 	everServers map[string]*server
 
+	// controlPlanes are keyed by the name of their internal API.
+	controlPlanes map[string]*controlPlane
+	pointers      map[string]pointer
+	unseen        []host
+
 	fates     []*fate
 	shortages []*shortage
 	veils     []*veil
@@ -96,20 +101,22 @@ func New(options Options) *Cloud {
 	salt := fnv.New64a()
 	_, _ = salt.Write([]byte(region))
 	c := &Cloud{
-		region:      region,
-		clock:       options.Clock,
-		ids:         rand.New(rand.NewPCG(options.Seed, salt.Sum64())),
-		dice:        rand.New(rand.NewPCG(options.Seed, 0)),
-		accounts:    map[string]Account{},
-		keys:        map[string]*credential{},
-		tokens:      map[string]token{},
-		collections: map[collection][]*entry{},
-		entries:     map[string]*entry{},
-		nameOwners:  map[serverName]*server{},
-		pools:       map[string]*pool{},
-		everServers: map[string]*server{},
-		outages:     map[Service]bool{},
-		calls:       Calls{},
+		region:        region,
+		clock:         options.Clock,
+		ids:           rand.New(rand.NewPCG(options.Seed, salt.Sum64())),
+		dice:          rand.New(rand.NewPCG(options.Seed, 0)),
+		accounts:      map[string]Account{},
+		keys:          map[string]*credential{},
+		tokens:        map[string]token{},
+		collections:   map[collection][]*entry{},
+		entries:       map[string]*entry{},
+		nameOwners:    map[serverName]*server{},
+		pools:         map[string]*pool{},
+		controlPlanes: map[string]*controlPlane{},
+		pointers:      map[string]pointer{},
+		everServers:   map[string]*server{},
+		outages:       map[Service]bool{},
+		calls:         Calls{},
 	}
 	if c.clock == nil {
 		c.clock = clock.RealClock{}

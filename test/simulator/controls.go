@@ -16,6 +16,8 @@ type ExistingServer struct {
 	SubnetID, VPCID string
 	// ResourceGroupID is the VPC's if empty.
 	ResourceGroupID string
+	// SecurityGroupIDs give way to the VPC's default group if none is in the VPC.
+	SecurityGroupIDs []string
 	// Profile decides the kind, and is bx2-4x16 if empty.
 	Profile           string
 	ImageID, UserData string
@@ -40,12 +42,13 @@ func (c *Cloud) AddServer(seed ExistingServer) Server {
 	}
 	subnet := c.seeded(subnets, seed.SubnetID)
 	vpc := c.seeded(vpcs, subnet.vpcID)
+	groups := slices.DeleteFunc(slices.Clone(seed.SecurityGroupIDs), func(id string) bool { return c.entries[id] == nil || c.entries[id].vpcID != vpc.id })
 	s := &server{profile: c.seededProfile(cmp.Or(seed.Profile, "bx2-4x16"))}
 	s.Server = Server{
 		ID: seed.ID, Name: seed.Name, Kind: s.profile.Kind, Quirks: seed.Quirks, CreatedAt: c.now.Add(-seed.Age),
 		ResourceGroupID: cmp.Or(seed.ResourceGroupID, vpc.groupID), VPCID: vpc.id, Zone: subnet.zone,
 		Profile: s.profile.Name, ImageID: seed.ImageID, UserData: seed.UserData,
-		Interfaces:        []Interface{{SubnetID: subnet.id, SecurityGroupIDs: []string{vpc.defaultGroupID}, Address: seed.Address}},
+		Interfaces:        []Interface{{SubnetID: subnet.id, SecurityGroupIDs: orElse(groups, vpc.vpc.DefaultSecurityGroupID), Address: seed.Address}},
 		ReservationPolicy: "automatic", AvailabilityClass: "standard", Preemption: "stop", HostFailure: "restart",
 		ConfidentialComputeMode: "disabled", MetadataService: MetadataService{Protocol: "http", ResponseHopLimit: 1},
 	}

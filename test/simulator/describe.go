@@ -89,8 +89,8 @@ func (c *Cloud) describeNetwork(d document, s *server, st *state) {
 		parts = append(parts, "network_attachment")
 	}
 	for _, part := range parts {
-		all := each(s.Interfaces, func(nic Interface) document { return c.describeInterface(s, st, nic, part) })
-		d["primary_"+part], d[part+"s"] = all[0], all
+		described := each(s.Interfaces, func(nic Interface) document { return c.describeInterface(s, st, nic, part) })
+		d["primary_"+part], d[part+"s"] = described[0], described
 	}
 }
 
@@ -107,11 +107,11 @@ func (c *Cloud) describeInterface(s *server, st *state, nic Interface, part stri
 }
 
 func (c *Cloud) describeAddress(st *state, nic Interface) document {
-	id := "0727" + nic.ID[4:]
-	return document{
-		"address": st.address(nic), "id": id, "name": nic.Name, "resource_type": "subnet_reserved_ip",
-		"href": c.href("subnets/" + nic.SubnetID + "/reserved_ips/" + id),
-	}
+	return describeReservedIP(c.href("subnets/"+nic.SubnetID), "0727"+nic.ID[4:], nic.Name, st.address(nic))
+}
+
+func describeReservedIP(subnetHref, id, name, address string) document {
+	return document{"address": address, "id": id, "name": name, "resource_type": "subnet_reserved_ip", "href": subnetHref + "/reserved_ips/" + id}
 }
 
 func (c *Cloud) describeVolumeAttachment(s *server, v Volume) document {

@@ -82,9 +82,31 @@ func (c *Cloud) Deny(apiKey string) (allow func()) {
 	removers := each([]Service{ServiceVPC, ServiceResourceManager, ServiceGlobalTagging}, func(s Service) func() {
 		return c.Inject(Fault{Service: s, APIKey: apiKey, Status: http.StatusForbidden})
 	})
+	return all(removers...)
+}
+
+// Forbid answers 403 when a key reads one kind of thing, named as in the API's
+// paths: "network_acls", "routes", "listeners" and so on. What lies under it goes
+// too. An empty key stands for all keys.
+func (c *Cloud) Forbid(apiKey, kind string) (allow func()) {
+	var removers []func()
+	for _, route := range c.routes {
+		segments := strings.Split(route, "/")
+		if segments[0] == "GET " && (slices.Contains(segments, kind) || segments[len(segments)-1]+"s" == kind) {
+			removers = append(removers, c.Inject(Fault{Route: route, APIKey: apiKey, Status: http.StatusForbidden}))
+		}
+	}
+	if len(removers) == 0 {
+		badSeed("no route reads %q", kind)
+	}
+	return all(removers...)
+}
+
+// all joins functions that undo something, to run the last first.
+func all(undos ...func()) func() {
 	return func() {
-		for _, remove := range removers {
-			remove()
+		for _, undo := range slices.Backward(undos) {
+			undo()
 		}
 	}
 }

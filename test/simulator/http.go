@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -70,7 +71,7 @@ func (c *Cloud) registerRoutes() {
 		"DELETE /v1/bare_metal_servers/{id}":        c.withServer(bareMetalServers, c.deleteServer),
 		"POST /v1/bare_metal_servers/{id}/stop":     c.withServer(bareMetalServers, c.stopBareMetal),
 		"POST /v1/bare_metal_servers/{id}/start":    c.withServer(bareMetalServers, c.startBareMetal),
-		"GET /v1/load_balancers/{id}/pools":         c.listPools,
+		"GET /v1/load_balancers/{id}/pools":         c.under(loadBalancers, whole(c.describePools)),
 		"GET /v1/load_balancers/{id}/pools/{pool}":  c.withPool(c.getPool),
 		"GET " + members:                            c.withPool(c.listMembers),
 		"POST " + members:                           c.withPool(c.createMember),
@@ -79,6 +80,7 @@ func (c *Cloud) registerRoutes() {
 		"PATCH " + members + "/{member}":            c.withMember(c.patchMember),
 		"DELETE " + members + "/{member}":           c.withMember(c.deleteMember),
 	}
+	maps.Copy(vpcRoutes, c.networkRoutes())
 	for kind, filters := range listFilters() {
 		vpcRoutes["GET /v1/"+kind.path()] = c.list(kind, filters)
 		vpcRoutes["GET /v1/"+kind.path()+"/{id}"] = c.get(kind)

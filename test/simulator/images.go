@@ -99,12 +99,13 @@ func (c *Cloud) addImage(image Image) Image {
 	}
 	e.fields["status"], e.fields["visibility"], e.fields["user_data_format"] = image.Status, visibility, "cloud_init"
 	e.fields["remote.account.id"] = "null"
+	checksum := c.hexID() + c.hexID()
 	e.render = func() document {
 		system := "rhel-coreos-stable-" + image.Architecture
 		d := document{
 			"status": image.Status, "status_reasons": none{}, "visibility": visibility,
 			"minimum_provisioned_size": image.MinimumSizeGiB, "zones": each(image.Zones, c.zoneReference),
-			"encryption": "none", "user_data_format": "cloud_init", "file": document{"size": 2},
+			"encryption": "none", "user_data_format": "cloud_init", "file": document{"size": 2, "checksums": document{"sha256": checksum}},
 			"catalog_offering": document{"managed": false},
 			"allowed_use":      document{"api_version": "2024-11-28", "bare_metal_server": image.AllowedBareMetal, "instance": image.AllowedInstances},
 			"operating_system": document{

@@ -115,7 +115,7 @@ func (l *launch) addInterface(field string, name *string, port PortRequest, link
 			return badField(field+".security_groups", "%s is not in VPC %s.", id, l.VPCID)
 		}
 	}
-	nic.SecurityGroupIDs = orElse(nic.SecurityGroupIDs, l.cloud.entries[l.VPCID].defaultGroupID)
+	nic.SecurityGroupIDs = orElse(nic.SecurityGroupIDs, l.cloud.entries[l.VPCID].vpc.DefaultSecurityGroupID)
 	l.Interfaces = append(l.Interfaces, nic)
 	return nil
 }
@@ -174,6 +174,7 @@ func (c *Cloud) installVirtualInterface(s *server, nic *Interface) {
 }
 
 func (c *Cloud) releaseInterfaces(s *server) {
+	c.releaseFloatingIP(s)
 	for _, nic := range s.Interfaces {
 		if e := c.entries[nic.Virtual.ID]; e != nil {
 			if !nic.Virtual.AutoDelete {

@@ -98,17 +98,13 @@ func (c *Cloud) finishDeleting(s *server) {
 }
 
 func (c *Cloud) withServer(kind collection, serve func(*call, *server) reply) handler {
-	return func(r *call) reply {
-		e, refused := c.find(r, kind)
-		if refused != nil {
-			return refused.reply()
-		}
+	return c.under(kind, func(r *call, e *entry) reply {
 		if e.server.current().suspended {
 			return refuse(cmp.Or(c.settings.SuspendedStatus, http.StatusConflict), "resource_suspended",
 				"The %s is suspended, and cannot be changed.", kind.noun()).reply()
 		}
 		return serve(r, e.server)
-	}
+	})
 }
 
 func conflict(s *server, action string) reply {

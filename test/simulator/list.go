@@ -34,6 +34,9 @@ func listFilters() map[collection][]string {
 		reservations:      {"name", group, zone, "affinity_policy", "profile.resource_type"},
 		sshKeys:           {group},
 		loadBalancers:     nil,
+		networkACLs:       {group},
+		publicGateways:    {group},
+		floatingIPs:       {group, "target.id"},
 		volumes:           {"name", zone, "attachment_state", "tag"},
 		virtualInterfaces: {group},
 		bareMetalServers:  anyServer,
@@ -115,6 +118,10 @@ func (item row) passes(filters []filter) bool {
 // page answers with one page of items, which come oldest first. A token names
 // an item and not an offset, so a change between pages skips no survivor.
 func page[T any](c *Cloud, r *call, items []T, position func(T) int, render func(T) []byte) reply {
+	return pageInOrder(c, r, items, c.settings.ListOldestFirst, position, render)
+}
+
+func pageInOrder[T any](c *Cloud, r *call, items []T, oldestFirst bool, position func(T) int, render func(T) []byte) reply {
 	limit := defaultLimit
 	if r.query.Has("limit") {
 		var err error
@@ -126,7 +133,7 @@ func page[T any](c *Cloud, r *call, items []T, position func(T) int, render func
 		limit = min(limit, c.settings.PageSize)
 	}
 	direction := 1
-	if !c.settings.ListOldestFirst {
+	if !oldestFirst {
 		direction = -1
 		slices.Reverse(items)
 	}

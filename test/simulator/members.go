@@ -171,7 +171,7 @@ func (c *Cloud) aim(r *call, b *balancer, m *Member, target *memberTarget) *refu
 
 func (c *Cloud) describeMember(p *pool, m *Member) document {
 	d := document{
-		"id": m.ID, "href": c.poolHref(p) + "/members/" + m.ID, "created_at": timestamp(m.CreatedAt), "port": m.Port, "weight": m.Weight,
+		"id": m.ID, "href": c.poolHref(p) + "/members/" + m.ID, "created_at": preciseTimestamp(m.CreatedAt), "port": m.Port, "weight": m.Weight,
 		"provisioning_status": m.Status, "health": c.memberHealth(p, m),
 	}
 	if m.ServerID != "" {
@@ -182,14 +182,18 @@ func (c *Cloud) describeMember(p *pool, m *Member) document {
 	return d
 }
 
+// memberHealth is what the balancer's checks find, which cross the same network as its traffic.
 func (c *Cloud) memberHealth(p *pool, m *Member) string {
-	serving := func(s *server) bool {
-		return s.VPCID == p.balancer.entry.vpcID && s.isTargetOf(m) && s.status() == Running && !s.NeverReachesMCS
-	}
+	b := p.balancer
 	switch {
-	case m.Status == CreatePending:
+	case m.Health != "":
+		return m.Health
+	case m.Status == CreatePending, !slices.ContainsFunc(b.listeners, func(l Listener) bool { return l.PoolID == p.ID }):
 		return "unknown"
-	case len(c.serversWhere(serving)) > 0:
+	}
+	if backend, up := c.backend(b, m); up && slices.ContainsFunc(b.appliances, func(appliance host) bool {
+		return c.connect(b.dress(appliance), backend, m.Port) == ""
+	}) {
 		return "ok"
 	}
 	return "faulted"

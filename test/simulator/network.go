@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 )
 
 // VPC is a virtual private cloud.
 type VPC struct {
 	ID, CRN, Name, ResourceGroupID string
-	// DefaultSecurityGroupID is that of the group made with the VPC.
-	DefaultSecurityGroupID string
+	// The defaults are made with the VPC. The ACL and the table let everything pass.
+	DefaultSecurityGroupID, DefaultNetworkACLID, DefaultRoutingTableID string
 }
 
 // Subnet is a range of addresses in one zone of a VPC.
@@ -23,165 +22,143 @@ type Subnet struct {
 	Zone string
 	// CIDR is, if empty, a /19 that no other subnet of the Cloud was given.
 	CIDR string
+	// NetworkACLID and RoutingTableID are the VPC's defaults if empty.
+	NetworkACLID, RoutingTableID string
+	PublicGatewayID              string
 }
 
-// SecurityGroup is a set of rules in a VPC.
-type SecurityGroup struct {
+// PublicGateway gives the subnets that attach it a way to the internet.
+type PublicGateway struct {
 	ID, CRN, Name, ResourceGroupID string
 	VPCID                          string
-	Rules                          []SecurityRule
+	// Zone is the region's first if empty.
+	Zone string
 }
 
-// SecurityRule allows traffic. The zero value allows everything inbound.
-type SecurityRule struct {
-	Outbound bool
-	// Protocol is tcp, udp or icmp; all three if empty.
-	Protocol         string
-	PortMin, PortMax int64
-	// The remote end is a group, else a block, else anywhere.
-	RemoteGroupID, RemoteCIDR string
+type subnet struct {
+	Subnet
+	addressPool
 }
 
-// AddVPC adds a VPC and its default security group.
+// AddVPC adds a VPC with its default security group, ACL and routing table.
 func (c *Cloud) AddVPC(vpc VPC) VPC {
 	defer c.lock()()
-	e := c.add(&entry{kind: vpcs, id: vpc.ID, name: vpc.Name, groupID: vpc.ResourceGroupID})
+	e := c.add(&entry{kind: vpcs, id: vpc.ID, name: vpc.Name, groupID: vpc.ResourceGroupID, vpc: &vpc})
 	e.fields["classic_access"] = "false"
-	e.defaultGroupID = c.addSecurityGroup(SecurityGroup{VPCID: e.id, Rules: []SecurityRule{{Outbound: true}}}).ID
+	vpc.ID, vpc.CRN, vpc.Name, vpc.ResourceGroupID = e.identify()
+	own := "r006-" + c.uuid()
+	vpc.DefaultSecurityGroupID = c.addSecurityGroup(SecurityGroup{ID: own, VPCID: e.id, Rules: []SecurityRule{{Outbound: true}, {RemoteGroupID: own}}}).ID
+	vpc.DefaultNetworkACLID = c.addNetworkACL(NetworkACL{VPCID: e.id, Rules: []ACLRule{{Name: "allow-inbound"}, {Name: "allow-outbound", Outbound: true}}}).ID
+	vpc.DefaultRoutingTableID = c.addRoutingTable(RoutingTable{VPCID: e.id}).ID
 	e.render = func() document {
 		return document{
-			"classic_access": false, "status": "available", "health_state": "ok", "health_reasons": none{},
-			"cse_source_ips": none{}, "public_address_ranges": none{},
-			"default_network_acl":    c.vpcFixture(e.id, "network_acl"),
-			"default_routing_table":  c.vpcFixture(e.id, "routing_table"),
-			"default_security_group": c.referTo(securityGroups, e.defaultGroupID),
+			"classic_access": false, "status": "available", "health_state": "ok", "health_reasons": none{}, "public_address_ranges": none{},
+			"cse_source_ips": each(c.Zones(), func(zone string) document {
+				return document{"zone": c.zoneReference(zone), "ip": document{"address": "10.255.0." + zone[len(zone)-1:]}}
+			}),
+			"default_network_acl":    c.referTo(networkACLs, vpc.DefaultNetworkACLID),
+			"default_routing_table":  c.referTo(routingTables, vpc.DefaultRoutingTableID),
+			"default_security_group": c.referTo(securityGroups, vpc.DefaultSecurityGroupID),
 			"dns": document{"enable_hub": false, "resolution_binding_count": 0, "resolver": document{
-				"type": "system", "configuration": "default", "servers": []document{{"address": "161.26.0.10"}},
+				"type": "system", "configuration": "default", "servers": []document{{"address": resolver}},
 			}},
 		}
 	}
-	vpc.ID, vpc.CRN, vpc.Name, vpc.ResourceGroupID = e.identify()
-	vpc.DefaultSecurityGroupID = e.defaultGroupID
 	return vpc
 }
 
-// vpcFixture refers to a part of a VPC that is not simulated.
-func (c *Cloud) vpcFixture(vpcID string, kind collection) reference {
-	id := vpcID + "-" + string(kind)
-	return c.reference(&entry{kind: kind, id: id, name: "default", crn: "crn:v1:bluemix:public:is:" + c.region + ":::" + id})
-}
+const resolver = "161.26.0.10"
 
 // AddSubnet adds a subnet.
-func (c *Cloud) AddSubnet(subnet Subnet) Subnet {
+func (c *Cloud) AddSubnet(seed Subnet) Subnet {
 	defer c.lock()()
 	n := len(c.collections[subnets])
-	subnet.CIDR = cmp.Or(subnet.CIDR, fmt.Sprintf("10.%d.%d.0/19", (240+n/8)%256, n%8*32))
-	subnet.Zone = cmp.Or(subnet.Zone, c.Zones()[0])
-	addresses := &addressPool{prefix: netip.MustParsePrefix(subnet.CIDR), used: map[string]bool{}}
-	e := c.add(&entry{
-		kind: subnets, id: subnet.ID, name: subnet.Name, groupID: subnet.ResourceGroupID,
-		vpcID: c.seeded(vpcs, subnet.VPCID).id, zone: subnet.Zone, subnet: addresses,
-	})
+	seed.CIDR = cmp.Or(seed.CIDR, fmt.Sprintf("10.%d.%d.0/19", (240+n/8)%256, n%8*32))
+	seed.Zone = cmp.Or(seed.Zone, c.Zones()[0])
+	s := &subnet{c.completeSubnet(seed), addressPool{prefix: netip.MustParsePrefix(seed.CIDR), used: map[string]bool{}}}
+	e := c.add(&entry{kind: subnets, id: s.ID, name: s.Name, groupID: s.ResourceGroupID, vpcID: s.VPCID, zone: s.Zone, subnet: s})
 	e.render = func() document {
-		return document{
-			"status": "available", "ip_version": "ipv4", "ipv4_cidr_block": subnet.CIDR,
-			"total_ipv4_address_count": addresses.size(), "available_ipv4_address_count": addresses.available(),
-			"network_acl": c.vpcFixture(e.vpcID, "network_acl"), "routing_table": c.vpcFixture(e.vpcID, "routing_table"),
+		d := document{
+			"status": "available", "ip_version": "ipv4", "ipv4_cidr_block": s.CIDR,
+			"total_ipv4_address_count": s.size(), "available_ipv4_address_count": s.available(),
+			"network_acl": c.referTo(networkACLs, s.NetworkACLID), "routing_table": c.referTo(routingTables, s.RoutingTableID),
 		}
+		if s.PublicGatewayID != "" {
+			d["public_gateway"] = c.referTo(publicGateways, s.PublicGatewayID)
+		}
+		return d
 	}
-	subnet.ID, subnet.CRN, subnet.Name, subnet.ResourceGroupID = e.identify()
-	return subnet
+	s.ID, s.CRN, s.Name, s.ResourceGroupID = e.identify()
+	return s.Subnet
 }
 
-// FillSubnet takes all but so many of a subnet's free addresses.
-func (c *Cloud) FillSubnet(id string, leave int) (release func()) {
+func (c *Cloud) completeSubnet(s Subnet) Subnet {
+	vpc := c.seeded(vpcs, s.VPCID).vpc
+	s.NetworkACLID = c.seeded(networkACLs, cmp.Or(s.NetworkACLID, vpc.DefaultNetworkACLID)).id
+	s.RoutingTableID = c.seeded(routingTables, cmp.Or(s.RoutingTableID, vpc.DefaultRoutingTableID)).id
+	if s.PublicGatewayID != "" && c.seeded(publicGateways, s.PublicGatewayID).zone != s.Zone {
+		badSeed("the gateway of subnet %q is in another zone", s.Name)
+	}
+	return s
+}
+
+// EditSubnet changes the ACL, the routing table or the gateway of a subnet. The
+// function must not call the Cloud.
+func (c *Cloud) EditSubnet(id string, edit func(*Subnet)) (undo func()) {
+	return replace(c, func() *Subnet { return &c.seeded(subnets, id).subnet.Subnet }, func(s Subnet) Subnet {
+		edited := s
+		edit(&edited)
+		s.NetworkACLID, s.RoutingTableID, s.PublicGatewayID = edited.NetworkACLID, edited.RoutingTableID, edited.PublicGatewayID
+		return c.completeSubnet(s)
+	})
+}
+
+// subnetsUsing refers to the subnets that have an ACL or a routing table.
+func (c *Cloud) subnetsUsing(id string) []reference {
+	others := func(e *entry) bool { return e.subnet.NetworkACLID != id && e.subnet.RoutingTableID != id }
+	return each(slices.DeleteFunc(c.live(subnets), others), c.reference)
+}
+
+// AddPublicGateway adds a gateway, which no subnet has yet.
+func (c *Cloud) AddPublicGateway(gateway PublicGateway) PublicGateway {
 	defer c.lock()()
-	addresses := c.seeded(subnets, id).subnet
-	taken := max(0, addresses.available()-leave)
-	addresses.withheld += taken
-	return sync.OnceFunc(func() {
+	gateway.Zone = cmp.Or(gateway.Zone, c.Zones()[0])
+	e := c.add(&entry{kind: publicGateways, id: gateway.ID, name: gateway.Name, groupID: gateway.ResourceGroupID, vpcID: gateway.VPCID, zone: gateway.Zone})
+	address := c.addFloatingIP(e, e.id, func() any { return c.reference(e) })
+	e.render = func() document { return document{"status": "available", "floating_ip": c.referToFloatingIP(address)} }
+	gateway.ID, gateway.CRN, gateway.Name, gateway.ResourceGroupID = e.identify()
+	return gateway
+}
+
+// AddFloatingIP gives a server's primary interface a floating IP.
+func (c *Cloud) AddFloatingIP(serverID string) (release func()) {
+	defer c.lock()()
+	s := c.seededServer(serverID)
+	s.floating = c.addFloatingIP(s.entry, s.Interfaces[0].ID, func() any {
+		return c.describeInterface(s, s.current(), s.Interfaces[0], "network_interface")
+	})
+	return func() {
 		defer c.lock()()
-		addresses.withheld -= taken
-	})
+		c.releaseFloatingIP(s)
+	}
 }
 
-// AddSecurityGroup adds a security group.
-func (c *Cloud) AddSecurityGroup(group SecurityGroup) SecurityGroup {
-	defer c.lock()()
-	return c.addSecurityGroup(group)
+func (c *Cloud) releaseFloatingIP(s *server) {
+	if s.floating != nil {
+		c.remove(s.floating)
+		s.floating = nil
+	}
 }
 
-func (c *Cloud) addSecurityGroup(group SecurityGroup) SecurityGroup {
-	e := c.add(&entry{
-		kind: securityGroups, id: group.ID, name: group.Name, groupID: group.ResourceGroupID,
-		vpcID: c.seeded(vpcs, group.VPCID).id,
-	})
-	rules := each(group.Rules, func(rule SecurityRule) document { return c.describeRule(e, rule) })
-	e.render = func() document { return document{"rules": rules, "targets": none{}} }
-	group.ID, group.CRN, group.Name, group.ResourceGroupID = e.identify()
-	return group
+func (c *Cloud) addFloatingIP(owner *entry, targetID string, target func() any) *entry {
+	e := c.add(&entry{kind: floatingIPs, groupID: owner.groupID, zone: owner.zone})
+	e.fields["address"], e.fields["target.id"] = c.publicAddress(), targetID
+	e.render = func() document {
+		return document{"address": e.fields["address"], "status": "available", "target": target()}
+	}
+	return e
 }
 
-func (c *Cloud) describeRule(group *entry, rule SecurityRule) document {
-	id := "r006-" + c.uuid()
-	d := document{
-		"id": id, "href": c.reference(group).Href + "/rules/" + id, "name": c.inventName(),
-		"resource_type": "security_group_rule", "direction": "inbound", "ip_version": "ipv4",
-		"protocol": cmp.Or(rule.Protocol, "icmp_tcp_udp"),
-		"local":    document{"cidr_block": "0.0.0.0/0"},
-		"remote":   document{"cidr_block": cmp.Or(rule.RemoteCIDR, "0.0.0.0/0")},
-	}
-	if rule.Outbound {
-		d["direction"] = "outbound"
-	}
-	if rule.RemoteGroupID != "" {
-		d["remote"] = c.referTo(securityGroups, rule.RemoteGroupID)
-	}
-	if slices.Contains([]string{"tcp", "udp"}, rule.Protocol) {
-		d["port_min"], d["port_max"] = cmp.Or(rule.PortMin, 1), cmp.Or(rule.PortMax, rule.PortMin, 65535)
-	}
-	return d
-}
-
-// The cloud keeps the first four addresses of a subnet, and the last.
-const (
-	reservedAtStart = 4
-	reservedInAll   = 5
-)
-
-type addressPool struct {
-	prefix netip.Prefix
-	used   map[string]bool
-	// withheld counts addresses that something other than a server has.
-	withheld int
-	// last is the address given out most recently.
-	last netip.Addr
-}
-
-func (p *addressPool) size() int      { return 1 << (32 - p.prefix.Bits()) }
-func (p *addressPool) available() int { return p.size() - reservedInAll - len(p.used) - p.withheld }
-
-// take returns a free address, or nothing if the subnet is full.
-func (p *addressPool) take(lowest bool) string {
-	if p.available() <= 0 {
-		return ""
-	}
-	first := p.prefix.Masked().Addr()
-	for range reservedAtStart {
-		first = first.Next()
-	}
-	address := p.last.Next()
-	if lowest {
-		address = first
-	}
-	for {
-		if !p.prefix.Contains(address.Next()) {
-			address = first
-		}
-		if text := address.String(); !p.used[text] {
-			p.used[text], p.last = true, address
-			return text
-		}
-		address = address.Next()
-	}
+func (c *Cloud) referToFloatingIP(e *entry) document {
+	return document{"address": e.fields["address"], "id": e.id, "crn": e.crn, "name": e.name, "href": c.reference(e).Href}
 }

@@ -58,5 +58,7 @@ func (c *Cloud) describeResourceGroup(e *entry) document {
 	return document{
 		"id": e.id, "crn": e.crn, "name": e.name, "account_id": e.account, "state": "ACTIVE",
 		"default": c.isDefaultGroup(e), "created_at": timestamp(e.created), "updated_at": timestamp(e.created),
+		"enable_reclamation": false, "resource_linkages": none{}, "quota_id": "standard", "quota_url": "/v2/quota_definitions/standard",
+		"teams_url": "/v2/resource_groups/" + e.id + "/teams", "payment_methods_url": "/v2/resource_groups/" + e.id + "/payment_methods",
 	}
 }

@@ -87,8 +87,8 @@ type MetadataService struct {
 
 // Quirks make one server behave unlike the others.
 type Quirks struct {
-	// NeverReachesMCS changes nothing in the cloud. It tells a stand-in kubelet
-	// that Ignition never gets its configuration.
+	// NeverReachesMCS is the DHCP fault: the guest has no lease, and nothing in
+	// the API shows it.
 	NeverReachesMCS bool
 	// BootTime and DeleteTime override the settings, unless they are zero.
 	BootTime, DeleteTime time.Duration
@@ -123,6 +123,10 @@ type server struct {
 	poweringOff bool
 	// plan counts changes of course, to void the steps scheduled before them.
 	plan int
+	// floating is the floating IP of the primary interface, if it has one.
+	floating *entry
+	// passed counts the steps that the guest has taken towards joining.
+	passed int
 }
 
 // state is the part of a server that changes.
@@ -240,4 +244,12 @@ func (c *Cloud) findServer(idOrName string) (newest *server) {
 		}
 	}
 	return newest
+}
+
+func (c *Cloud) seededServer(idOrName string) *server {
+	s := c.findServer(idOrName)
+	if s == nil {
+		badSeed("no server has the id or name %q", idOrName)
+	}
+	return s
 }

@@ -91,6 +91,14 @@ type Settings struct {
 	BareMetalNeedsKey bool
 	// RefuseSDP is an account that is not allowed the sdp volume profile.
 	RefuseSDP bool
+	// DefaultDropSparesVPC keeps a route that drops 0.0.0.0/0 from cutting traffic
+	// inside the VPC.
+	DefaultDropSparesVPC bool
+	// AppliancesDrop loses what a route delivers to a next hop. Otherwise it arrives.
+	AppliancesDrop bool
+	// LowerCaseFamily spells a balancer's family as the SDK does, and not as
+	// "Application". The cloud has been seen to do both.
+	LowerCaseFamily bool
 	// UnknownFields adds a field that no SDK knows to every VPC resource.
 	UnknownFields bool
 	// UnknownEnums gives servers a health state that no SDK knows, and pending

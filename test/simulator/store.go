@@ -29,6 +29,10 @@ const (
 	bareMetalServers  collection = "bare_metal_server"
 	volumes           collection = "volume"
 	virtualInterfaces collection = "virtual_network_interface"
+	networkACLs       collection = "network_acl"
+	routingTables     collection = "routing_table"
+	publicGateways    collection = "public_gateway"
+	floatingIPs       collection = "floating_ip"
 )
 
 func (k collection) noun() string { return strings.ReplaceAll(string(k), "_", " ") }
@@ -58,7 +62,11 @@ type entry struct {
 	render func() document
 
 	// At most one of these is set.
-	subnet      *addressPool
+	vpc         *VPC
+	subnet      *subnet
+	group       *SecurityGroup
+	acl         *NetworkACL
+	table       *RoutingTable
 	image       *Image
 	placement   *placement
 	reservation *Reservation
@@ -66,8 +74,6 @@ type entry struct {
 	volume      *Volume
 	virtual     *VirtualInterface
 	balancer    *balancer
-	// defaultGroupID is the default security group of a VPC.
-	defaultGroupID string
 }
 
 // add stores a resource. An entry in a VPC takes that VPC's resource group by
@@ -113,7 +119,7 @@ func (c *Cloud) newID(e *entry) string {
 	switch {
 	case e.kind == instances:
 		return "0717_" + c.uuid()
-	case e.zone != "":
+	case e.zone != "" && !slices.Contains([]collection{volumes, publicGateways, floatingIPs}, e.kind):
 		return "0717-" + c.uuid()
 	}
 	return "r006-" + c.uuid()
@@ -224,10 +230,17 @@ func (c *Cloud) reference(e *entry) reference {
 	case resourceGroups:
 		ref.CRN, ref.ResourceType = "", ""
 		ref.Href = "https://resource-controller.simulator.invalid/v2/resource_groups/" + e.id
-	case securityGroups, sshKeys, instances:
+	case routingTables:
+		ref.Href = c.href("vpcs/" + e.vpcID + "/routing_tables/" + e.id)
+	}
+	if !e.kind.statesType() || e.kind == instances {
 		ref.ResourceType = ""
 	}
 	return ref
+}
+
+func (k collection) statesType() bool {
+	return !slices.Contains([]collection{securityGroups, sshKeys, networkACLs, floatingIPs}, k)
 }
 
 // referTo is reference by id. A resource that has been removed keeps only its id.
@@ -247,16 +260,32 @@ func (c *Cloud) describe(e *entry, name string, d document) []byte {
 	ref := c.reference(e)
 	d["id"], d["crn"], d["href"], d["name"] = e.id, e.crn, ref.Href, name
 	d["created_at"], d["resource_group"] = timestamp(e.created), c.referTo(resourceGroups, e.groupID)
-	if e.kind != securityGroups && e.kind != sshKeys {
+	if e.kind.statesType() {
 		d["resource_type"] = string(e.kind)
 	}
-	if e.vpcID != "" && e.kind != loadBalancers {
+	if e.vpcID != "" && e.kind != loadBalancers && e.kind != routingTables {
 		d["vpc"] = c.referTo(vpcs, e.vpcID)
 	}
 	if e.zone != "" {
 		d["zone"] = c.zoneReference(e.zone)
 	}
+	if e.public {
+		// IBM's own images show a resource group that has neither id nor name.
+		d["resource_group"] = document{"id": "", "href": "https://resource-controller.simulator.invalid/v1/resource_groups/"}
+	}
 	return c.encode(d)
+}
+
+// replace edits one field under the lock, and returns the function that puts it back.
+func replace[T any](c *Cloud, find func() *T, edit func(old T) T) (undo func()) {
+	defer c.lock()()
+	field := find()
+	old := *field
+	*field = edit(old)
+	return func() {
+		defer c.lock()()
+		*field = old
+	}
 }
 
 func (c *Cloud) get(kind collection) handler {

@@ -30,6 +30,13 @@ type Volume struct {
 	attachmentID, attachmentName string
 }
 
+func (v Volume) role() string {
+	if v.Boot {
+		return "boot"
+	}
+	return "data"
+}
+
 // Volumes returns those that exist, attached or not.
 func (c *Cloud) Volumes() []Volume {
 	defer c.lock()()
@@ -54,6 +61,8 @@ func (c *Cloud) AddVolume(v Volume, age time.Duration) Volume {
 
 // bounds are inclusive. Zero bounds mean that the cloud decides the value.
 type bounds struct{ least, most int64 }
+
+func (b bounds) has(value int64) bool { return b.least <= value && value <= b.most }
 
 func (b bounds) check(field string, value *int64) *refusal {
 	if value != nil && b == (bounds{}) {
@@ -194,10 +203,7 @@ func (c *Cloud) describeVolume(e *entry, s *server) document {
 	if v.ServerID != "" {
 		attachment := c.describeVolumeAttachment(s, *v)
 		delete(attachment, "volume")
-		attachment["instance"], attachment["delete_volume_on_instance_delete"], attachment["type"] = c.reference(s.entry), v.DeleteWithServer, "data"
-		if v.Boot {
-			attachment["type"] = "boot"
-		}
+		attachment["instance"], attachment["delete_volume_on_instance_delete"], attachment["type"] = c.reference(s.entry), v.DeleteWithServer, v.role()
 		d["attachment_state"], d["volume_attachments"] = "attached", []document{attachment}
 	}
 	return d

@@ -44,12 +44,17 @@ type reply struct {
 
 func respond(status int, body document) reply { return reply{status: status, body: marshal(body)} }
 
-func marshal(body document) []byte {
+func marshal(body any) []byte {
 	data, err := json.Marshal(body)
+	mustSucceed(err)
+	return data
+}
+
+// mustSucceed is for errors that only a bug here could cause.
+func mustSucceed(err error) {
 	if err != nil {
 		panic(err)
 	}
-	return data
 }
 
 // encode renders a VPC resource.
@@ -137,6 +142,9 @@ func checkRange(field string, value *int64, least, most int64) *refusal {
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// preciseTimestamp is how the parts of a balancer tell the time.
+func preciseTimestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999999Z") }
 
 // href is under a name that cannot resolve, so that nothing follows it by mistake.
 func (c *Cloud) href(path string) string {
