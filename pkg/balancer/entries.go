@@ -45,8 +45,8 @@ func (k key) isFor(w v1.LoadBalancerPoolMember) bool {
 	return k.balancer == w.LoadBalancer && k.pool == w.Pool && k.port == w.Port
 }
 
-// complete reports whether the key names a member at all.
-func (k key) complete() bool {
+// isComplete reports whether the key names a member at all.
+func (k key) isComplete() bool {
 	return k.balancer != "" && k.pool != "" && k.port > 0 && k.port <= maxPort
 }
 
@@ -57,8 +57,8 @@ func (k key) entry(state v1.PoolMemberState) v1.PoolMemberStatus {
 	}
 }
 
-// aim is what should become of a membership.
-type aim struct {
+// desired is what should become of a membership.
+type desired struct {
 	wanted bool
 	weight *int64
 	// serverGone means that the address may be another server's by now.
@@ -68,17 +68,17 @@ type aim struct {
 	bareMetal bool
 	// leaving means that the server's deletion waits for the removal.
 	leaving bool
-	// expendable means that, besides, the entry has left the spec, which is how
+	// mayAbandon means that, besides, the entry has left the spec, which is how
 	// an admin says that the member may stay if it cannot be removed.
-	expendable bool
+	mayAbandon bool
 	// cause says, for the log, why a membership is not wanted.
 	cause string
 }
 
-// goal is one entry of the status to be.
-type goal struct {
+// plannedEntry is one entry of the status to be.
+type plannedEntry struct {
 	key
-	aim
+	desired
 	// stored is the entry in the stored status, and is zero if there is none.
 	stored v1.PoolMemberStatus
 	// held means that the spec seems to lack the entry, and that more would
@@ -88,37 +88,37 @@ type goal struct {
 
 // doubt returns why the spec may be meant to list more than it does, or "".
 func (req Request) doubt() string {
-	slipped := slices.ContainsFunc(req.Wanted, func(w v1.LoadBalancerPoolMember) bool {
-		return !key{balancer: w.LoadBalancer, pool: w.Pool, port: w.Port}.complete()
+	anyIncomplete := slices.ContainsFunc(req.Wanted, func(w v1.LoadBalancerPoolMember) bool {
+		return !key{balancer: w.LoadBalancer, pool: w.Pool, port: w.Port}.isComplete()
 	})
-	if req.Doubt == "" && slipped {
+	if req.Doubt == "" && anyIncomplete {
 		return incomplete
 	}
 	return req.Doubt
 }
 
-// goalsOf lists a Machine's memberships: the spec's, then those that only the
+// plannedEntries lists a Machine's memberships: the spec's, then those that only the
 // status remembers.
-func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
+func plannedEntries(req Request, stored []v1.PoolMemberStatus) []plannedEntry {
 	instanceID, address := targetOf(cmp.Or(req.Server, req.Former), stored)
 	doubted, bareMetal := req.doubt() != "", req.Location.Kind == cloud.BareMetal
-	var goals []goal
-	list := func(k key, a aim) {
-		if slices.ContainsFunc(goals, func(g goal) bool { return g.key == k }) {
+	var planned []plannedEntry
+	list := func(k key, a desired) {
+		if slices.ContainsFunc(planned, func(p plannedEntry) bool { return p.key == k }) {
 			return
 		}
 		listed := slices.ContainsFunc(req.Wanted, k.isFor)
-		a.leaving, a.expendable, a.missedAt = req.Leaving, req.Leaving && !listed && !doubted, req.MissedAt
-		g := goal{key: k, aim: a}
+		a.leaving, a.mayAbandon, a.missedAt = req.Leaving, req.Leaving && !listed && !doubted, req.MissedAt
+		p := plannedEntry{key: k, desired: a}
 		if i := slices.IndexFunc(stored, func(e v1.PoolMemberStatus) bool { return keyOf(e) == k }); i >= 0 {
-			g.stored = stored[i]
+			p.stored = stored[i]
 		}
-		g.held = doubted && !listed && (a.wanted || (req.Leaving && g.stored.Blocked))
-		goals = append(goals, g)
+		p.held = doubted && !listed && (a.wanted || (req.Leaving && p.stored.Blocked))
+		planned = append(planned, p)
 	}
 
-	gone := aim{serverGone: true, cause: "the server is gone"}
-	leaving := aim{cause: "the server is being deleted or retired"}
+	gone := desired{serverGone: true, cause: "the server is gone"}
+	leaving := desired{cause: "the server is being deleted or retired"}
 	if req.Server == nil {
 		leaving = gone
 	}
@@ -126,7 +126,7 @@ func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
 		k := key{w.LoadBalancer, w.Pool, w.Port, instanceID, address}
 		switch {
 		case !req.Leaving:
-			list(k, aim{wanted: true, weight: w.Weight, bareMetal: bareMetal})
+			list(k, desired{wanted: true, weight: w.Weight, bareMetal: bareMetal})
 		case address != "":
 			// Even if it was never recorded: the installer may have made the member.
 			list(k, leaving)
@@ -140,13 +140,13 @@ func goalsOf(req Request, stored []v1.PoolMemberStatus) []goal {
 			list(keyOf(e), gone)
 		case req.Leaving:
 			list(keyOf(e), leaving)
-		case doubted && keyOf(e).complete() && e.State != v1.PoolMemberRemoving && e.State != v1.PoolMemberRemoved:
-			list(keyOf(e), aim{wanted: true, bareMetal: bareMetal})
+		case doubted && keyOf(e).isComplete() && e.State != v1.PoolMemberRemoving && e.State != v1.PoolMemberRemoved:
+			list(keyOf(e), desired{wanted: true, bareMetal: bareMetal})
 		default:
-			list(keyOf(e), aim{cause: "the entry has left the spec"})
+			list(keyOf(e), desired{cause: "the entry has left the spec"})
 		}
 	}
-	return goals
+	return planned
 }
 
 // targetOf returns what a server's members point at, or nothing while it has no
@@ -164,23 +164,23 @@ func targetOf(server *cloud.Server, stored []v1.PoolMemberStatus) (instanceID, a
 	return "", ""
 }
 
-// foregone returns the entry of a goal that calls for no look at the cloud.
-func (g goal) foregone() (_ v1.PoolMemberStatus, ok bool) {
+// resolveLocally returns the entry's status, if that calls for no look at the cloud.
+func (p plannedEntry) resolveLocally() (_ v1.PoolMemberStatus, ok bool) {
 	switch {
-	case !g.complete():
-		entry := g.entry(v1.PoolMemberRemoved)
-		if entry.Message = incomplete; g.wanted {
+	case !p.isComplete():
+		entry := p.entry(v1.PoolMemberRemoved)
+		if entry.Message = incomplete; p.wanted {
 			entry.State = v1.PoolMemberFailed
 		}
 		return entry, true
-	case g.address == "" && g.wanted:
-		entry := g.entry(v1.PoolMemberPending)
+	case p.address == "" && p.wanted:
+		entry := p.entry(v1.PoolMemberPending)
 		entry.Message = "waiting for the server to have an address"
 		return entry, true
-	case g.address == "":
-		return g.entry(v1.PoolMemberRemoved), true
+	case p.address == "":
+		return p.entry(v1.PoolMemberRemoved), true
 	default:
-		return g.stored, !g.wanted && g.stored.State == v1.PoolMemberRemoved
+		return p.stored, !p.wanted && p.stored.State == v1.PoolMemberRemoved
 	}
 }
 
@@ -188,8 +188,8 @@ func describe(e v1.PoolMemberStatus) string {
 	return fmt.Sprintf("load balancer %s, pool %s, port %d: %s", phrase.Quote(e.LoadBalancer), phrase.Quote(e.Pool), e.Port, e.Message)
 }
 
-// heldBy returns the LoadBalancersReady condition while members are kept for a doubt.
-func heldBy(doubt string) v1.IBMCloudMachineProviderCondition {
+// unclearCondition returns the LoadBalancersReady condition while members are kept for a doubt.
+func unclearCondition(doubt string) v1.IBMCloudMachineProviderCondition {
 	return v1.IBMCloudMachineProviderCondition{
 		Type: v1.LoadBalancersReady, Status: corev1.ConditionFalse, Reason: reasonUnclear,
 		Message: "no entry counts as removed until the spec is corrected: " + doubt,

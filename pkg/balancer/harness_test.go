@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/balancer"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -110,10 +111,14 @@ func (w *world) edit(name string, change func(*machine)) {
 	change(m)
 	for {
 		status := w.decode(m)
-		leftBehind := w.manager.Sync(m.Request, &status)
+		leftBehind := w.manager.Report(m.Request, &status)
 		encoded, err := json.Marshal(status)
 		w.Expect(err).NotTo(HaveOccurred())
-		if string(encoded) == string(m.stored) || (w.writeFails != nil && w.writeFails()) {
+		changed := string(encoded) != string(m.stored)
+		if changed && w.writeFails != nil && w.writeFails() {
+			return
+		}
+		if w.manager.Submit(m.Request, &status); !changed {
 			return
 		}
 		m.stored, m.leftBehind = encoded, append(m.leftBehind, leftBehind...)
@@ -142,6 +147,7 @@ func (w *world) machine(name string, wanted ...v1.LoadBalancerPoolMember) simula
 	w.machines[name] = &machine{stored: []byte("{}"), Request: balancer.Request{
 		Machine:  types.NamespacedName{Name: name},
 		Cloud:    w.client,
+		Pools:    (*ibmapi.Client)(w.client),
 		Location: cloud.Location{Account: w.cluster.AccountID, VPCID: w.cluster.VPC.ID},
 		Server:   view(server),
 		Wanted:   wanted,

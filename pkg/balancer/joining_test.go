@@ -102,8 +102,10 @@ func TestAnInstallersMemberIsAdoptedAndStaysQuiet(t *testing.T) {
 		w.sim.SetOutage(simulator.ServiceVPC, true)
 		time.Sleep(5 * time.Minute)
 		w.sim.SetOutage(simulator.ServiceVPC, false)
-		w.sim.SetBalancerStatus(w.api.BalancerID, simulator.UpdatePending)
-		w.after(5*time.Minute, name, active, active, active)
+		for _, status := range []string{simulator.UpdatePending, simulator.MaintenancePending, simulator.MigratePending} {
+			w.sim.SetBalancerStatus(w.api.BalancerID, status)
+			w.after(5*time.Minute, name, active, active, active)
+		}
 		w.Expect(w.writes(name)).To(Equal(writes))
 		w.Expect(w.sim.Writes()).To(BeEmpty())
 	})
@@ -143,6 +145,71 @@ func TestAChangedWeightIsApplied(t *testing.T) {
 			w.Expect(w.sim.Members(pool.ID)).To(ConsistOf(HaveField("Weight", weight)))
 		}
 		w.Expect(w.sim.Writes()).To(HaveLen(2))
+	})
+}
+
+func TestAWeightThatAPoolIgnoresIsPointedOutAndNotSent(t *testing.T) {
+	for _, refused := range []bool{false, true} {
+		inWorld(t, func(w *world) {
+			w.sim.Configure(func(s *simulator.Settings) { s.RefuseIdleWeights = refused })
+			wanted := in(w.api)
+			wanted[0].Weight = new(int64(20))
+			w.machine("worker", wanted...)
+			w.after(10*time.Minute, "worker", active)
+			w.Expect(w.status("worker").LoadBalancerPoolMembers[0].Message).To(ContainSubstring("no effect"))
+			w.Expect(w.sim.Writes()).To(HaveLen(1))
+		})
+	}
+}
+
+func TestAPoolThatAnInstanceGroupManagesIsExplainedAndLeftAlone(t *testing.T) {
+	inWorld(t, func(w *world) {
+		pool := w.sim.AddLoadBalancer(simulator.LoadBalancer{
+			Name: "ingress", SubnetIDs: w.cluster.PrivateBalancer.SubnetIDs, Pools: []simulator.Pool{{Name: "web", Port: 443, InstanceGroup: "fleet"}},
+		}).Pools[0]
+		w.machine("worker", in(pool)...)
+		w.after(10*time.Second, "worker", failed)
+		w.Expect(w.ready("worker").Message).To(ContainSubstring(`instance group "fleet"`))
+		w.after(time.Hour, "worker", failed)
+		w.Expect(w.sim.Writes()).To(HaveLen(1))
+
+		w.leave("worker")
+		w.after(10*time.Second, "worker", removed)
+	})
+}
+
+func TestAConflictThatNeverEndsIsExplainedAndOneThatPassesIsNot(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.failAdds(simulator.Fault{Status: http.StatusConflict, Times: 3})
+		w.machine("lucky", in(w.api)...)
+		w.after(time.Minute, "lucky", active)
+		w.Expect(w.writes("lucky")).To(BeNumerically("<=", 4), "listed, located, added, active")
+
+		mend := w.sim.Inject(simulator.Fault{Service: simulator.ServiceVPC, Method: http.MethodPost, Status: http.StatusConflict, Message: "The pool is locked."})
+		w.machine("worker", in(w.api)...)
+		w.after(time.Minute, "worker", failed)
+		w.Expect(w.ready("worker").Message).To(And(ContainSubstring("The pool is locked"), ContainSubstring("instance group")))
+		writes := w.writes("worker")
+		w.after(10*time.Minute, "worker", failed)
+		w.Expect(w.writes("worker")).To(Equal(writes))
+
+		mend()
+		w.after(90*time.Second, "worker", active)
+	})
+}
+
+// The store may have succeeded although its caller heard of a failure.
+func TestNoAddBeginsOnceAReportHasWithdrawnIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.sim.SetBalancerStatus(w.api.BalancerID, simulator.UpdatePending)
+		w.machine("worker", in(w.api)...)
+		w.after(time.Minute, "worker", pending)
+
+		w.loseWrites(func() bool { return true })
+		w.leave("worker")
+		w.sim.SetBalancerStatus(w.api.BalancerID, simulator.Active)
+		w.after(10*time.Minute, "worker", pending)
+		w.Expect(w.sim.Writes()).To(BeEmpty())
 	})
 }
 

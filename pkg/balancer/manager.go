@@ -75,16 +75,16 @@ type Manager struct {
 
 	mu          sync.Mutex
 	memberships map[types.NamespacedName]map[key]*membership
-	// tenants holds every Machine's server, whether or not it is in a pool.
-	tenants map[types.NamespacedName]tenant
-	// firstSync is when Machines began to report their servers.
-	firstSync time.Time
-	// tending holds the ids of the balancers that a round is at work on.
-	tending map[string]bool
+	// addressOwners holds every Machine's server, whether or not it is in a pool.
+	addressOwners map[types.NamespacedName]addressOwner
+	// firstSubmit is when Machines began to report their servers.
+	firstSubmit time.Time
+	// busyBalancers holds the ids of the balancers that a round is at work on.
+	busyBalancers map[string]bool
 }
 
-// tenant is the present holder of some addresses.
-type tenant struct {
+// addressOwner is the present holder of some addresses.
+type addressOwner struct {
 	vpcID     string
 	addresses []string
 }
@@ -92,12 +92,12 @@ type tenant struct {
 // New returns a Manager that calls wake when a Machine has news to store.
 func New(clock clock.Clock, wake func(types.NamespacedName)) *Manager {
 	return &Manager{
-		clock:       clock,
-		wake:        wake,
-		work:        background.New(clock),
-		memberships: map[types.NamespacedName]map[key]*membership{},
-		tenants:     map[types.NamespacedName]tenant{},
-		tending:     map[string]bool{},
+		clock:         clock,
+		wake:          wake,
+		work:          background.New(clock),
+		memberships:   map[types.NamespacedName]map[key]*membership{},
+		addressOwners: map[types.NamespacedName]addressOwner{},
+		busyBalancers: map[string]bool{},
 	}
 }
 
@@ -120,39 +120,39 @@ func (m *Manager) Sync(req Request, status *v1.IBMCloudMachineProviderStatus) (l
 // their entries go with the Machine.
 func (m *Manager) Report(req Request, status *v1.IBMCloudMachineProviderStatus) (leftBehind []string) {
 	now := m.clock.Now()
-	goals := goalsOf(req, status.LoadBalancerPoolMembers)
+	planned := plannedEntries(req, status.LoadBalancerPoolMembers)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.noteAddresses(req)
 	var entries []v1.PoolMemberStatus
 	announced := map[key]bool{}
-	for _, g := range goals {
-		entry, finished := g.foregone()
+	for _, p := range planned {
+		entry, finished := p.resolveLocally()
 		if !finished {
-			preview := *m.membershipFor(req.Machine, g, now)
-			preview.follow(g, siteOf(req), now)
+			preview := *m.reserve(req.Machine, p, now)
+			preview.update(p, scopeOf(req), now)
 			entry = preview.report()
 		}
-		announced[g.key] = announcesAdd(entry)
+		announced[p.key] = announcesAdd(entry)
 		if entry.State != v1.PoolMemberRemoved || req.Leaving {
 			entries = append(entries, entry)
 		}
-		if req.Leaving && entry.State == v1.PoolMemberRemoved && entry.Message != "" && g.stored.State != v1.PoolMemberRemoved {
+		if req.Leaving && entry.State == v1.PoolMemberRemoved && entry.Message != "" && p.stored.State != v1.PoolMemberRemoved {
 			leftBehind = append(leftBehind, "address "+entry.Address+", "+describe(entry))
 		}
 	}
 	// This status may be stored from now on, so no add may begin that it lacks.
 	for k, ms := range m.memberships[req.Machine] {
-		ms.licensed = ms.licensed && announced[k]
+		ms.addRecorded = ms.addRecorded && announced[k]
 	}
 
 	status.LoadBalancerPoolMembers = entries
 	switch {
 	case len(entries) == 0:
 		status.RemoveCondition(v1.LoadBalancersReady)
-	case slices.ContainsFunc(goals, func(g goal) bool { return g.held }):
-		status.SetCondition(heldBy(req.doubt()), metav1.NewTime(now))
+	case slices.ContainsFunc(planned, func(p plannedEntry) bool { return p.held }):
+		status.SetCondition(unclearCondition(req.doubt()), metav1.NewTime(now))
 	default:
 		status.SetCondition(readiness(entries, req.Leaving), metav1.NewTime(now))
 	}
@@ -167,23 +167,25 @@ func (m *Manager) Report(req Request, status *v1.IBMCloudMachineProviderStatus) 
 // the Manager knows that an address has passed to another server.
 func (m *Manager) Submit(req Request, status *v1.IBMCloudMachineProviderStatus) {
 	now := m.clock.Now()
-	goals := goalsOf(req, status.LoadBalancerPoolMembers)
+	planned := plannedEntries(req, status.LoadBalancerPoolMembers)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.firstSync.IsZero() {
-		m.firstSync = now
+	if m.firstSubmit.IsZero() {
+		m.firstSubmit = now
 	}
-	delete(m.tenants, req.Machine)
+	delete(m.addressOwners, req.Machine)
 	m.noteAddresses(req)
 
 	kept := map[key]*membership{}
-	for _, g := range goals {
-		if _, finished := g.foregone(); finished {
+	for _, p := range planned {
+		if _, finished := p.resolveLocally(); finished {
 			continue
 		}
-		kept[g.key] = m.membershipFor(req.Machine, g, now)
-		if kept[g.key].follow(g, siteOf(req), now) {
+		if kept[p.key] = m.memberships[req.Machine][p.key]; kept[p.key] == nil {
+			kept[p.key] = newMembership(req.Machine, p, now)
+		}
+		if kept[p.key].update(p, scopeOf(req), now) {
 			m.work.Kick()
 		}
 	}
@@ -193,23 +195,29 @@ func (m *Manager) Submit(req Request, status *v1.IBMCloudMachineProviderStatus) 
 // noteAddresses can only hold a removal back. The caller holds the mutex.
 func (m *Manager) noteAddresses(req Request) {
 	if req.Server != nil {
-		m.tenants[req.Machine] = tenant{req.Location.VPCID, slices.Clone(req.Server.Addresses)}
+		m.addressOwners[req.Machine] = addressOwner{req.Location.VPCID, slices.Clone(req.Server.Addresses)}
 	}
 }
 
-// membershipFor returns a goal's membership, or a new one. The caller holds the mutex.
-func (m *Manager) membershipFor(machine types.NamespacedName, g goal, now time.Time) *membership {
-	if ms := m.memberships[machine][g.key]; ms != nil {
+// reserve returns the membership that a Report speaks for. A new one is kept
+// until Submit starts it, which could not tell an add that this Report announces
+// from one that an earlier process may have sent. The caller holds the mutex.
+func (m *Manager) reserve(machine types.NamespacedName, p plannedEntry, now time.Time) *membership {
+	if ms := m.memberships[machine][p.key]; ms != nil && ms.isSubmitted() {
 		return ms
 	}
-	return newMembership(machine, g, now)
+	if m.memberships[machine] == nil {
+		m.memberships[machine] = map[key]*membership{}
+	}
+	m.memberships[machine][p.key] = newMembership(machine, p, now)
+	return m.memberships[machine][p.key]
 }
 
 // Forget drops all that is known of a Machine that is gone. It removes no member.
 func (m *Manager) Forget(machine types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.tenants, machine)
+	delete(m.addressOwners, machine)
 	m.replace(machine, nil)
 }
 

@@ -14,40 +14,41 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-// visit is one membership's part in a round.
-type visit struct {
+// check is one membership's part in a round.
+type check struct {
 	ms *membership
-	// began is the membership as it was before anything was read.
-	began membership
+	// before is the membership as it was before anything was read.
+	before membership
 	// poolID is empty until the pool is found.
-	poolID  string
-	verdict verdict
-	// err is why the membership could not be judged.
+	poolID   string
+	pool     cloud.PoolSettings
+	decision decision
+	// err is why the membership could not be decided.
 	err error
 }
 
-// current reports whether the round's findings still apply. The caller holds the mutex.
-func (v *visit) current() bool { return v.ms.generation == v.began.generation }
+// isCurrent reports whether the round's findings still apply. The caller holds the mutex.
+func (c *check) isCurrent() bool { return c.ms.generation == c.before.generation }
 
-// dueRounds returns a round for each site that has memberships due, and the
+// dueRounds returns a round for each scope that has memberships due, and the
 // time at which the next falls due.
 func (m *Manager) dueRounds(now time.Time) (tasks []background.Task, next time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	due := map[site][]*visit{}
+	due := map[scope][]*check{}
 	for ms := range m.all {
 		switch {
-		case ms.inRound || ms.entry.State == v1.PoolMemberRemoved:
+		case !ms.isSubmitted() || ms.inRound || ms.entry.State == v1.PoolMemberRemoved:
 		case ms.dueAt.After(now):
 			next = background.Earlier(next, ms.dueAt)
 		default:
 			ms.inRound = true
-			due[ms.site] = append(due[ms.site], &visit{ms: ms, began: *ms})
+			due[ms.scope] = append(due[ms.scope], &check{ms: ms, before: *ms})
 		}
 	}
-	for s, visits := range due {
-		slices.SortFunc(visits, func(a, b *visit) int { return compare(a.ms, b.ms) })
-		tasks = append(tasks, func(ctx context.Context) { m.round(ctx, s, visits) })
+	for s, checks := range due {
+		slices.SortFunc(checks, func(a, b *check) int { return compare(a.ms, b.ms) })
+		tasks = append(tasks, func(ctx context.Context) { m.round(ctx, s, checks) })
 	}
 	return tasks, next
 }
@@ -73,116 +74,116 @@ func compare(a, b *membership) int {
 	)
 }
 
-// round finds the memberships' balancers, then tends each in a goroutine of its
+// round finds the memberships' balancers, then reconciles each in a goroutine of its
 // own, so that a slow one holds up no other.
-func (m *Manager) round(ctx context.Context, s site, visits []*visit) {
-	dir := newDirectory(ctx, s)
-	balancers, found := map[string]cloud.LoadBalancer{}, map[string][]*visit{}
-	var lost []*visit
-	for _, v := range visits {
-		balancer, err := dir.find(v.began.entry)
-		switch v.poolID = findPool(balancer, v.began.entry); {
+func (m *Manager) round(ctx context.Context, s scope, checks []*check) {
+	find := newFinder(ctx, s)
+	balancers, found := map[string]cloud.LoadBalancer{}, map[string][]*check{}
+	var lost []*check
+	for _, c := range checks {
+		balancer, err := find.balancer(c.before.entry)
+		switch c.poolID = findPool(balancer, c.before.entry); {
 		case err != nil:
-			v.err = err
+			c.err = err
 		case balancer.ID == "":
-			v.verdict = judgeMissing(v.began.wanted, "the load balancer does not exist in the Machine's VPC")
-		case v.poolID == "":
-			v.verdict = judgeMissing(v.began.wanted, "the load balancer has no such pool")
+			c.decision = decideMissing(c.before.wanted, "the load balancer does not exist in the Machine's VPC")
+		case c.poolID == "":
+			c.decision = decideMissing(c.before.wanted, "the load balancer has no such pool")
 		default:
-			balancers[balancer.ID], found[balancer.ID] = balancer, append(found[balancer.ID], v)
+			balancers[balancer.ID], found[balancer.ID] = balancer, append(found[balancer.ID], c)
 			continue
 		}
-		lost = append(lost, v)
+		lost = append(lost, c)
 	}
-	m.conclude(ctx, lost)
+	m.finish(ctx, lost)
 
-	var tending sync.WaitGroup
-	for id, visits := range found {
-		tending.Go(func() {
-			if m.enter(id, visits) {
-				m.tend(ctx, s, balancers[id], visits)
-				m.leave(id)
+	var running sync.WaitGroup
+	for id, checks := range found {
+		running.Go(func() {
+			if m.acquire(id, checks) {
+				m.reconcileBalancer(ctx, s, balancers[id], checks)
+				m.release(id)
 			}
-			m.conclude(ctx, visits)
+			m.finish(ctx, checks)
 		})
 	}
-	tending.Wait()
+	running.Wait()
 }
 
-// enter notes where memberships were found, and takes the balancer's turn if
+// acquire notes where memberships were found, and takes the balancer's turn if
 // no other round has it.
-func (m *Manager) enter(balancerID string, visits []*visit) bool {
+func (m *Manager) acquire(balancerID string, checks []*check) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, v := range visits {
-		if v.current() {
-			v.ms.entry.LoadBalancerID, v.ms.entry.PoolID = balancerID, v.poolID
+	for _, c := range checks {
+		if c.isCurrent() {
+			c.ms.entry.LoadBalancerID, c.ms.entry.PoolID = balancerID, c.poolID
 		}
 	}
-	taken := m.tending[balancerID]
-	m.tending[balancerID] = true
+	taken := m.busyBalancers[balancerID]
+	m.busyBalancers[balancerID] = true
 	return !taken
 }
 
-func (m *Manager) leave(balancerID string) {
+func (m *Manager) release(balancerID string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.tending, balancerID)
+	delete(m.busyBalancers, balancerID)
 }
 
-// conclude records the verdicts, sets the next visits, and wakes the Machines
+// finish records the decisions, sets the next checks, and wakes the Machines
 // that have news.
-func (m *Manager) conclude(ctx context.Context, visits []*visit) {
+func (m *Manager) finish(ctx context.Context, checks []*check) {
 	if ctx.Err() != nil {
 		return
 	}
 	// Memberships that fail together pause alike, and so go on sharing their reads.
 	var pause time.Duration
-	if i := slices.IndexFunc(visits, func(v *visit) bool { return v.err != nil }); i >= 0 {
-		v := visits[i]
-		pause = background.Backoff(v.began.readFailures+1, cloud.AsError(v.err).RetryAfter)
-		logr.FromContextOrDiscard(ctx).Error(v.err, "Could not read a load balancer", "loadBalancer", v.began.entry.LoadBalancer)
+	if i := slices.IndexFunc(checks, func(c *check) bool { return c.err != nil }); i >= 0 {
+		c := checks[i]
+		pause = background.Backoff(c.before.readFailures+1, cloud.AsError(c.err).RetryAfter)
+		logr.FromContextOrDiscard(ctx).Error(c.err, "Could not read a load balancer", "loadBalancer", c.before.entry.LoadBalancer)
 	}
 	now := m.clock.Now()
-	var news []*visit
+	var news []*check
 	m.mu.Lock()
-	for _, v := range visits {
-		v.ms.inRound = false
-		if v.current() && v.record(now, pause) {
-			news = append(news, v)
+	for _, c := range checks {
+		c.ms.inRound = false
+		if c.isCurrent() && c.record(now, pause) {
+			news = append(news, c)
 		}
 	}
 	m.mu.Unlock()
 	m.work.Kick()
-	for _, v := range news {
-		m.wake(v.began.machine)
+	for _, c := range news {
+		m.wake(c.before.machine)
 	}
 }
 
-// record applies a visit to its membership, and reports whether to wake the
-// Machine. A repeated failure is no news, but the Sync that follows brings the
+// record applies a check to its membership, and reports whether to wake the
+// Machine. A repeated failure is no news, but the Submit that follows brings the
 // newest credentials.
-func (v *visit) record(now time.Time, pause time.Duration) (wake bool) {
-	ms, verdict := v.ms, v.verdict
-	if verdict.state == "" {
-		verdict.state, verdict.blocked, verdict.message, verdict.memberID = ms.entry.State, ms.entry.Blocked, ms.entry.Message, ms.entry.MemberID
+func (c *check) record(now time.Time, pause time.Duration) (wake bool) {
+	ms, decision := c.ms, c.decision
+	if decision.state == "" {
+		decision.state, decision.blocked, decision.message, decision.memberID = ms.entry.State, ms.entry.Blocked, ms.entry.Message, ms.entry.MemberID
 	}
 	ms.dueAt = ms.nextPoll(now)
 	failures := ms.readFailures + 1
 	ms.readFailures = 0
 	switch {
-	case v.err != nil:
-		verdict = verdict.troubled(cloud.AsError(v.err), ms.aim)
+	case c.err != nil:
+		decision = decision.afterError(cloud.AsError(c.err), ms.desired)
 		ms.readFailures = failures
 		ms.dueAt = now.Add(pause)
-	case verdict.atRest:
+	case decision.settled:
 		ms.dueAt = nextTick(now, recheckEvery)
-	case verdict.change != noChange && ms.refusal != nil:
-		verdict = verdict.troubled(ms.refusal, ms.aim)
+	case decision.change != noChange && ms.refusal != nil:
+		decision = decision.afterError(ms.refusal, ms.desired)
 		if ms.retryAt.After(ms.dueAt) {
 			ms.dueAt = nextTick(ms.retryAt, 5*time.Second)
 		}
 	}
-	ms.entry.State, ms.entry.Blocked, ms.entry.Message, ms.entry.MemberID = verdict.state, verdict.blocked, verdict.message, verdict.memberID
-	return ms.entry != v.began.entry || v.err != nil || ms.writeFailures > v.began.writeFailures
+	ms.entry.State, ms.entry.Blocked, ms.entry.Message, ms.entry.MemberID = decision.state, decision.blocked, decision.message, decision.memberID
+	return ms.entry != c.before.entry || c.err != nil || ms.writeFailures > c.before.writeFailures
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-// directory finds balancers for the length of one round. It reads each thing at
+// finder finds balancers for the length of one round. It reads each thing at
 // most once, and only if it is needed.
-type directory struct {
+type finder struct {
 	balancers func() ([]cloud.LoadBalancer, error)
 	subnets   func() ([]cloud.Resource, error)
 	// byID reads a balancer that the listing lacks.
 	byID func(id string) (cloud.LoadBalancer, error)
-	// vouch returns nil if what cannot be seen from the site does not exist.
-	vouch func() error
+	// proveAbsence returns nil if what cannot be seen from the scope does not exist.
+	proveAbsence func() error
 }
 
-func newDirectory(ctx context.Context, s site) directory {
+func newFinder(ctx context.Context, s scope) finder {
 	reads := map[string]func() (cloud.LoadBalancer, error){}
-	return directory{
+	return finder{
 		balancers: sync.OnceValues(func() ([]cloud.LoadBalancer, error) { return s.cloud.LoadBalancers(ctx) }),
 		subnets: sync.OnceValues(func() ([]cloud.Resource, error) {
 			return s.cloud.Resources(ctx, cloud.Query{Type: cloud.Subnet, VPCID: s.vpcID})
@@ -34,14 +34,14 @@ func newDirectory(ctx context.Context, s site) directory {
 			}
 			return reads[id]()
 		},
-		vouch: sync.OnceValue(func() error { return s.vouch(ctx) }),
+		proveAbsence: sync.OnceValue(func() error { return s.proveAbsence(ctx) }),
 	}
 }
 
-// find returns an entry's balancer, or the zero value if it does not exist. The
+// balancer returns an entry's balancer, or the zero value if it does not exist. The
 // recorded id comes before the spec's word, so that a renaming loses no member.
-func (d directory) find(entry v1.PoolMemberStatus) (cloud.LoadBalancer, error) {
-	all, err := d.balancers()
+func (f finder) balancer(entry v1.PoolMemberStatus) (cloud.LoadBalancer, error) {
+	all, err := f.balancers()
 	if err != nil {
 		return cloud.LoadBalancer{}, err
 	}
@@ -50,21 +50,21 @@ func (d directory) find(entry v1.PoolMemberStatus) (cloud.LoadBalancer, error) {
 			return all[i], nil
 		}
 		// A listing can skip an item when another is deleted between its pages.
-		if balancer, err := d.byID(id); !cloud.Is(err, cloud.NotFound) {
+		if balancer, err := f.byID(id); !cloud.Is(err, cloud.NotFound) {
 			return balancer, err
 		}
 	}
 	found := cloud.Matching(all, entry.LoadBalancer)
 	if len(found) > 0 && strings.EqualFold(found[0].Name, entry.LoadBalancer) {
 		// Names are unique only within a VPC.
-		subnets, err := d.subnets()
+		subnets, err := f.subnets()
 		if err != nil {
 			return cloud.LoadBalancer{}, err
 		}
 		found = cloud.Matching(cloud.BalancersIn(subnets, all), entry.LoadBalancer)
 	}
 	if len(found) == 0 {
-		return cloud.LoadBalancer{}, d.vouch()
+		return cloud.LoadBalancer{}, f.proveAbsence()
 	}
 	return found[0], nil
 }
@@ -79,9 +79,9 @@ func findPool(balancer cloud.LoadBalancer, entry v1.PoolMemberStatus) string {
 	return ""
 }
 
-// vouch checks that the credentials would see the site's balancers, since the
+// proveAbsence checks that the credentials would see the scope's balancers, since the
 // cloud answers alike for what is hidden and for what is gone.
-func (s site) vouch(ctx context.Context) error {
+func (s scope) proveAbsence(ctx context.Context) error {
 	account, err := s.cloud.Account(ctx)
 	if err != nil {
 		return err

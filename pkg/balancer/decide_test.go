@@ -20,7 +20,7 @@ const (
 	removed  = v1.PoolMemberRemoved
 )
 
-func TestJudge(t *testing.T) {
+func TestDecide(t *testing.T) {
 	// Every case starts from a wanted, active member of an active balancer.
 	type edit func(*facts)
 	var (
@@ -33,6 +33,7 @@ func TestJudge(t *testing.T) {
 		inDoubt   edit = func(f *facts) { f.inDoubt = true }
 		byID      edit = func(f *facts) { f.members[0].Address, f.members[0].InstanceID = "", "i1" }
 		weighted  edit = func(f *facts) { f.members[0].Weight = new(int64(50)) }
+		managed   edit = func(f *facts) { f.pool.InstanceGroup = "web" }
 		wantsTen  edit = func(f *facts) { f.weight = new(int64(10)) }
 	)
 	balancer := func(s cloud.ProvisioningStatus) edit { return func(f *facts) { f.balancer.Status = s } }
@@ -47,19 +48,26 @@ func TestJudge(t *testing.T) {
 		change change
 		says   string
 	}{
-		"an existing member is adopted":            {state: active},
-		"a member is found by instance":            {edits: []edit{byID}, state: active},
-		"a missing member is added":                {edits: []edit{absent}, state: pending, change: add},
-		"a member removed by hand is restored":     {edits: []edit{wasActive, absent}, state: pending, change: add},
-		"another port is another member":           {edits: []edit{func(f *facts) { f.members[0].Port++ }}, state: pending, change: add},
-		"a member being made is not active":        {edits: []edit{member("create_pending")}, state: pending},
-		"a member being deleted is waited out":     {edits: []edit{wasActive, member(cloud.ProvisioningDeleting)}, state: pending},
-		"a busy balancer makes no member active":   {edits: []edit{balancer(updating)}, state: pending},
-		"a busy balancer keeps an active member":   {edits: []edit{wasActive, balancer(updating)}, state: active},
-		"a balancer in maintenance is named":       {edits: []edit{wasActive, balancer("maintenance_pending")}, state: pending, says: "maintenance_pending"},
+		"an existing member is adopted":          {state: active},
+		"a member is found by instance":          {edits: []edit{byID}, state: active},
+		"a missing member is added":              {edits: []edit{absent}, state: pending, change: add},
+		"a member removed by hand is restored":   {edits: []edit{wasActive, absent}, state: pending, change: add},
+		"another port is another member":         {edits: []edit{func(f *facts) { f.members[0].Port++ }}, state: pending, change: add},
+		"a member being made is not active":      {edits: []edit{member("create_pending")}, state: pending},
+		"a member being deleted is waited out":   {edits: []edit{wasActive, member(cloud.ProvisioningDeleting)}, state: pending},
+		"a busy balancer makes no member active": {edits: []edit{balancer(updating)}, state: pending},
+		"a busy balancer keeps an active member": {edits: []edit{wasActive, balancer(updating)}, state: active},
+		"a balancer in maintenance is named":     {edits: []edit{balancer("maintenance_pending")}, state: pending, says: "maintenance_pending"},
+		"a migration keeps an active member":     {edits: []edit{wasActive, balancer("migrate_pending")}, state: active},
+		"an idle weight is not changed": {
+			edits: []edit{weighted, wantsTen, func(f *facts) { f.pool.Algorithm = "least_connections" }}, state: active, says: "no effect",
+		},
+		"a managed pool takes no member":           {edits: []edit{absent, managed}, state: failed, says: `instance group "web"`},
+		"a managed pool's member is adopted":       {edits: []edit{managed}, state: active},
+		"a managed pool blocks a removal":          {edits: []edit{unwanted, managed}, state: removing, says: "detach the group"},
 		"a failed balancer fails an active member": {edits: []edit{wasActive, balancer(cloud.ProvisioningFailed)}, state: failed, says: "repair"},
 		"a failed member is reported":              {edits: []edit{member(cloud.ProvisioningFailed)}, state: failed, says: "delete it"},
-		"a changed weight is applied":              {edits: []edit{weighted, wantsTen}, state: pending, change: reweigh},
+		"a changed weight is applied":              {edits: []edit{weighted, wantsTen}, state: pending, change: setWeight},
 		"a weight is left alone unless given":      {edits: []edit{weighted}, state: active},
 		"two entries do not fight over a weight":   {edits: []edit{weighted, wantsTen, shared}, state: active},
 		"a weight without effect is pointed out":   {edits: []edit{wantsTen}, state: active, says: "no effect"},
@@ -90,7 +98,7 @@ func TestJudge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := facts{
-				aim:      aim{wanted: true},
+				desired:  desired{wanted: true},
 				entry:    key{"lb", "pool", 443, "i1", "10.0.0.4"}.entry(pending),
 				balancer: cloud.LoadBalancer{Status: cloud.ProvisioningActive},
 				members: []cloud.PoolMember{
@@ -101,7 +109,7 @@ func TestJudge(t *testing.T) {
 			for _, edit := range tc.edits {
 				edit(&f)
 			}
-			got := judge(f)
+			got := decide(f)
 			if got.state != tc.state || got.change != tc.change || !strings.Contains(got.message, tc.says) || got.memberID == "neighbour" {
 				t.Errorf("got %+v, want state %s, change %d and a message with %q", got, tc.state, tc.change, tc.says)
 			}
@@ -109,7 +117,7 @@ func TestJudge(t *testing.T) {
 	}
 }
 
-func TestGoals(t *testing.T) {
+func TestPlannedEntries(t *testing.T) {
 	first := &cloud.Server{ID: "i1", Addresses: []string{"10.0.0.4", "10.1.0.4"}}
 	second := &cloud.Server{ID: "i2", Addresses: []string{"10.0.0.5"}}
 	spec := []v1.LoadBalancerPoolMember{{LoadBalancer: "lb", Pool: "pool", Port: 443}}
@@ -134,12 +142,12 @@ func TestGoals(t *testing.T) {
 			for _, k := range tc.stored {
 				stored = append(stored, k.entry(active))
 			}
-			goals, got := goalsOf(tc.req, stored), map[key]bool{}
-			for _, g := range goals {
+			planned, got := plannedEntries(tc.req, stored), map[key]bool{}
+			for _, g := range planned {
 				got[g.key] = g.wanted
 			}
-			if diff := cmp.Diff(tc.want, got); diff != "" || len(goals) != len(tc.want) {
-				t.Errorf("%d goals, by whether they are wanted (-want +got):\n%s", len(goals), diff)
+			if diff := cmp.Diff(tc.want, got); diff != "" || len(planned) != len(tc.want) {
+				t.Errorf("%d planned, by whether they are wanted (-want +got):\n%s", len(planned), diff)
 			}
 		})
 	}
