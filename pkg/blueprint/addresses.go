@@ -24,11 +24,11 @@ func (r *Resolver) CheckAddresses(ctx context.Context, b *Blueprint) error {
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	asked := r.cache.Now()
-	if recent, _ := r.subnets(ctx, b, sharedread.Freshness{Since: asked, MaxAge: addressesTTL}); b.fullSubnet(recent) == nil {
-		return nil
+	subnets, _ := r.subnets(ctx, b, sharedread.Freshness{Since: asked, MaxAge: addressesTTL})
+	if b.fullSubnet(subnets) != nil {
+		subnets, _ = r.subnets(ctx, b, sharedread.Freshness{Since: asked, Live: true})
 	}
-	live, _ := r.subnets(ctx, b, sharedread.Freshness{Since: asked, Live: true})
-	if full := b.fullSubnet(live); full != nil {
+	if full := b.fullSubnet(subnets); full != nil {
 		return full
 	}
 	return nil

@@ -98,7 +98,14 @@ func (b *Blueprint) checkImageFit(ctx context.Context, q *lookup, image cloud.Re
 	}
 	for _, choice := range b.profileChoices() {
 		profile, _ := q.profile(ctx, choice)
-		if profile != nil && profile.Architecture != "" && image.Architecture != "" && profile.Architecture != image.Architecture {
+		if profile == nil {
+			continue
+		}
+		if condition, broken := b.brokenCondition(image, profile); broken {
+			q.Errorf("image", "image %s is allowed only where %s, which is not so for %s %q with this spec: choose another image, or meet the condition",
+				phrase.Quote(image.Name), phrase.Quote(condition), choice.field, choice.name)
+		}
+		if profile.Architecture != "" && image.Architecture != "" && profile.Architecture != image.Architecture {
 			q.Errorf(choice.field, "%q runs %s, but image %s is for %s: change one of the two",
 				choice.name, phrase.Quote(profile.Architecture), phrase.Quote(image.Name), phrase.Quote(image.Architecture))
 		}

@@ -77,6 +77,10 @@ func (b *Blueprint) checkAbilities(q *lookup, choice profileChoice, profile *clo
 	if rulesOut(profile.SecureBootModes, spec.SecureBoot == v1.Enabled) {
 		lacks("secureBoot", string(spec.SecureBoot))
 	}
+	if spec.SecureBoot == "" && profile.SecureBootByDefault && spec.BootVolume.Profile == "sdp" {
+		q.Errorf("bootVolume.profile", "\"sdp\" does not support secure boot, which %s %q has by default: choose another, such as %q",
+			choice.field, choice.name, v1.DefaultVolumeProfile)
+	}
 	if extra := int64(len(spec.AdditionalNetworkInterfaces)); profile.MaxInterfaces > 0 && extra >= profile.MaxInterfaces {
 		q.Errorf("additionalNetworkInterfaces", "%d interfaces beside the primary one are too many for %s %q: list at most %d, or choose a larger profile",
 			extra, choice.field, choice.name, profile.MaxInterfaces-1)

@@ -3,7 +3,9 @@ package blueprint
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/utils/clock"
@@ -158,4 +160,41 @@ func TestALaunchSucceedsAfterItsImageWasImportedAgain(t *testing.T) {
 	if _, err := s.client.CreateServer(t.Context(), s.resolve(t, spec).Request("a", spec.Profile, "2", "")); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestAProfileOnALaterPageIsSuggested(t *testing.T) {
+	s, spec := simulate(t), sample(t, "worker.yaml")
+	spec.Profile = "mx2-16x182"
+	_, err := s.resolver.Resolve(t.Context(), spec, nil)
+	expectRefusal(t, err, `profile: "mx2-16x128"`)
+}
+
+func TestAnImageOnItsWayOutResolvesWithAWarning(t *testing.T) {
+	s, spec := simulate(t), sample(t, "worker.yaml")
+	end := time.Date(2099, 3, 1, 0, 0, 0, 0, time.UTC)
+	for want, image := range map[string]simulator.Image{
+		"":                               {Name: "current"},
+		"is deprecated":                  {Name: "old", Status: "deprecated"},
+		"becomes obsolete at 2099-03-01": {Name: "dated", ObsolescenceAt: end},
+		"is deprecated, and becomes obsolete at 2099-03-01": {Name: "both", Status: "deprecated", ObsolescenceAt: end},
+	} {
+		spec.Image = s.AddImage(image).Name
+		if got := s.resolve(t, spec).Warnings.String(); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", image.Name, got, want)
+		}
+	}
+}
+
+func TestWhatOnlyTheCreateCallWouldRefuseIsRefusedBefore(t *testing.T) {
+	s, spec := simulate(t), sample(t, "worker.yaml")
+	spec.Image = s.AddImage(simulator.Image{Name: "cuda", AllowedInstances: "gpu.count > 0"}).Name
+	_, err := s.resolver.Resolve(t.Context(), spec, nil)
+	expectRefusal(t, err, `image: only where "gpu.count > 0"`)
+	spec.Profile = "gx3-16x80x1l4"
+	s.resolve(t, spec)
+
+	spec = sample(t, "worker.yaml")
+	spec.Profile, spec.BootVolume.Profile = "bx3dc-4x20", "sdp"
+	_, err = s.resolver.Resolve(t.Context(), spec, nil)
+	expectRefusal(t, err, "bootVolume.profile: secure boot")
 }

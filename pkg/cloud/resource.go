@@ -80,5 +80,6 @@ type Profile struct {
 	AvailabilityClasses      []string
 	ConfidentialComputeModes []string
 	SecureBootModes          []bool
+	SecureBootByDefault      bool
 	MaxInterfaces            int64
 }

@@ -16,7 +16,7 @@ import (
 var (
 	lacksConsent = regexp.MustCompile(`(?i)authori[sz]|\bs2s\b|permission|access.denied|allow.?list|not.(been.)?(accepted|approved)|suspended`)
 	keyIsOff     = regexp.MustCompile(`(?i)disabled|deactivated|inactive|not.(active|enabled)`)
-	lacksRoom    = regexp.MustCompile(`(?i)(insufficient|not.(have.)?enough|out.of|\bno).(\w+.){0,2}(capacity|room|resources|address)|\bfull\b|exhausted|placement.(is.)?(disabled|not.enabled)`)
+	lacksRoom    = regexp.MustCompile(`(?i)(insufficient|not.(have.)?enough|out.of|\bno).(\w+.){0,2}(capacity|room|resources|address)|\sfull\b|exhausted|placement.(is.)?(disabled|not.enabled)`)
 )
 
 // adviseOnLaunch relates a refused create call to the provider spec. It never

@@ -26,7 +26,7 @@ func TestPoolMembersComeAndGoOnBothKindsOfBalancer(t *testing.T) {
 
 			want := cloud.PoolMember{Address: server.Address, Port: 443, Weight: new(int64(10))}
 			if network {
-				want = cloud.PoolMember{InstanceID: server.ID, Port: 443}
+				want = cloud.PoolMember{InstanceID: server.ID, Port: 443, Weight: want.Weight}
 			}
 			added := must(w.AddPoolMember(ctx, id, pool, want))(t)
 			want.ID, want.Status, want.CreatedAt = w.sim.Members(pool)[0].ID, simulator.CreatePending, time.Now().Truncate(time.Second)

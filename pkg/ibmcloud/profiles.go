@@ -61,7 +61,8 @@ type profileModel struct {
 	AvailabilityClass   setting[string]   `json:"availability_class"`
 	ConfidentialCompute setting[string]   `json:"confidential_compute_modes"`
 	SecureBoot          struct {
-		Values []bool `json:"values"`
+		Values  []bool `json:"values"`
+		Default bool   `json:"default"`
 	} `json:"secure_boot_modes"`
 	Interfaces  quantity `json:"network_interface_count"`
 	Attachments quantity `json:"network_attachment_count"`
@@ -79,6 +80,7 @@ func (m profileModel) profile() cloud.Profile {
 		AvailabilityClasses:      m.AvailabilityClass.all(),
 		ConfidentialComputeModes: m.ConfidentialCompute.all(),
 		SecureBootModes:          m.SecureBoot.Values,
+		SecureBootByDefault:      m.SecureBoot.Default,
 		MaxInterfaces:            max(m.Interfaces.Max, m.Attachments.Max),
 	}
 }

@@ -47,6 +47,8 @@ type interfaceModel struct {
 	PrimaryIP struct {
 		Address netip.Addr `json:"address"`
 	} `json:"primary_ip"`
+	// OldAddress is where the API had the address before it had reserved IPs.
+	OldAddress netip.Addr `json:"primary_ipv4_address"`
 }
 
 func (m serverModel) Identity() string { return m.ID }
@@ -131,7 +133,7 @@ func (m serverModel) addresses() []string {
 }
 
 func (m interfaceModel) address() string {
-	if address := m.PrimaryIP.Address; address.IsValid() && !address.IsUnspecified() {
+	if address := cmp.Or(m.PrimaryIP.Address, m.OldAddress); address.IsValid() && !address.IsUnspecified() {
 		return address.String()
 	}
 	return ""
