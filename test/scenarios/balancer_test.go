@@ -167,11 +167,8 @@ func TestAMasterIsReplacedWithNoPoolEverShort(t *testing.T) {
 	successor := s.serverOf(s.AwaitMachine(fourth.Name, ready))
 
 	s.Delete(leaver)
-	s.AwaitMachine(leaver.Name, cluster.InPhase(machinev1.PhaseDeleting))
-	s.Consistently(2*time.Second, func() error {
-		allHold(old[0].Address, old[1].Address, old[2].Address, successor.Address)
-		return nil
-	})
+	s.staysSo(leaver, cluster.InPhase(machinev1.PhaseDeleting), ready)
+	allHold(old[0].Address, old[1].Address, old[2].Address, successor.Address)
 	s.Update(leaver, func() { leaver.Spec.LifecycleHooks.PreDrain = nil })
 	s.AwaitMachines(3, running, ready)
 

@@ -72,7 +72,7 @@ func TestABareMetalServerSaysWhatItWaitsForAndIsPoweredOffToBeDeleted(t *testing
 	// Neither a restart nor the deadline of virtual servers, long past by now, changes that.
 	s.Must(controller.Restart(t.Context()))
 	s.Must(s.AwaitLeader(t.Context()))
-	s.Consistently(2*time.Second, func() error { return waiting(s.Machine(machine.Name)) })
+	s.staysSo(machine, waiting)
 
 	boot()
 	server := s.runs(machine.Name)
