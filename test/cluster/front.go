@@ -66,6 +66,14 @@ func (f *front) add(clusterID string, cloud *simulator.Cloud) (remove func() err
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		cloud := f.issuerOf(token)
+		if strings.HasSuffix(r.URL.Path, "/console_access_token") {
+			w = &tokenSpotter{ResponseWriter: w, front: f, cloud: cloud}
+		}
+		cloud.ServeHTTP(w, r)
+		return
+	}
+	if token := r.URL.Query().Get("access_token"); token != "" {
 		f.issuerOf(token).ServeHTTP(w, r)
 		return
 	}

@@ -10,8 +10,9 @@
 // A test seeds the cloud with the Add methods, which panic on a seed that makes
 // no sense; steers it as a person at the console would; breaks it with
 // [Cloud.Inject]; and reads the outcome from snapshots. Every method is safe
-// for concurrent use. The cloud starts no goroutine: whatever has fallen due on
-// its clock happens, in order, when it is next asked anything.
+// for concurrent use. But for console sessions, the cloud starts no goroutine:
+// whatever has fallen due on its clock happens, in order, when it is next asked
+// anything.
 package simulator
 
 import (

@@ -94,6 +94,8 @@ func (c *Cloud) boot(s *server, passed int) (Verdict, int) {
 	switch {
 	case passed == 0 && config.isTooNew():
 		return Verdict{Obstacle: SpecTooNew}, passed
+	case passed == 0 && config.garbled:
+		return Verdict{Obstacle: StaleCA}, passed
 	case s.NeverReachesMCS, passed == 0 && plane != nil && plane.fault == NoLease:
 		return Verdict{Obstacle: NoLease}, passed
 	case plane == nil || !connected || plane.balancer.entry.vpcID != s.VPCID:

@@ -88,6 +88,10 @@ func (c *Cloud) registerRoutes() {
 	for route, serve := range vpcRoutes {
 		c.handle(ServiceVPC, route, serve)
 	}
+	for _, kind := range []collection{instances, bareMetalServers} {
+		c.handle(ServiceVPC, "POST /v1/"+kind.path()+"/{id}/console_access_token", c.under(kind, c.issueConsoleToken))
+		c.mux.HandleFunc("GET /v1/"+kind.path()+"/{id}/console", c.serveConsole)
+	}
 	c.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		c.serve(w, &call{Request: r, route: UnknownRoute}, func(*call) reply { return notFound("route").reply() })
 	})

@@ -31,6 +31,8 @@ type TrustedProfile struct {
 type credential struct {
 	account  string
 	disabled bool
+	// console says that it has the Console Administrator role.
+	console bool
 }
 
 type token struct {

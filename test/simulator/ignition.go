@@ -96,7 +96,7 @@ func (p pointer) isTooNew() bool {
 
 // trusts reports whether the guest would accept a certificate that an authority signed.
 func (p pointer) trusts(signer *x509.Certificate, now time.Time) bool {
-	return !p.garbled && slices.ContainsFunc(p.authorities, func(authority *x509.Certificate) bool {
+	return slices.ContainsFunc(p.authorities, func(authority *x509.Certificate) bool {
 		return bytes.Equal(authority.RawSubjectPublicKeyInfo, signer.RawSubjectPublicKeyInfo) &&
 			!now.Before(authority.NotBefore) && !now.After(authority.NotAfter)
 	})

@@ -126,7 +126,8 @@ type server struct {
 	// floating is the floating IP of the primary interface, if it has one.
 	floating *entry
 	// passed counts the steps that the guest has taken towards joining.
-	passed int
+	passed  int
+	console console
 }
 
 // state is the part of a server that changes.

@@ -99,6 +99,12 @@ type Settings struct {
 	// LowerCaseFamily spells a balancer's family as the SDK does, and not as
 	// "Application". The cloud has been seen to do both.
 	LowerCaseFamily bool
+	// ConsoleInterval is how often a guest prints another attempt: 200 ms if zero.
+	ConsoleInterval time.Duration
+	// ConsoleReplays shows a new session the boot so far. IBM promises no such thing.
+	ConsoleReplays bool
+	// ConsoleBusyAtToken refuses the token for a console in use, and not only its socket.
+	ConsoleBusyAtToken bool
 	// UnknownFields adds a field that no SDK knows to every VPC resource.
 	UnknownFields bool
 	// UnknownEnums gives servers a health state that no SDK knows, and pending
