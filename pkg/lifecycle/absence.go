@@ -47,7 +47,7 @@ func (f *Facts) identifyAbsent(search Search) identity {
 	if f.LaunchInDoubt() {
 		sought = f.Machine.Name
 	}
-	if search.Live && f.HasLaunched() {
+	if search.Live && len(search.Found) == 0 && f.HasLaunched() {
 		if blocked := f.checkAccount(search, sought); blocked != nil {
 			return unidentified(blocked)
 		}

@@ -79,3 +79,19 @@ func TestALaggingReadDoesNotGiveADeletedInstanceBack(t *testing.T) {
 	s.machine.Annotations[v1.JoinDeadlineAnnotation] = "off"
 	s.expect("", ReasonInstanceDeleting)
 }
+
+func TestARetiredInstanceThatWasOnlyHiddenIsSeenThrough(t *testing.T) {
+	s := withdrawn(t)
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+	hidden := s.servers
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+
+	s.servers, hidden[0].State = hidden, cloud.Deleting
+	s.expect("", ReasonNamesakeDeleting)
+	hidden[0].State = cloud.Failed
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+	s.launch(successorID)
+}

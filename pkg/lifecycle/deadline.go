@@ -107,11 +107,12 @@ func (b *decisionBuilder) checkWatched() *blocker {
 }
 
 // watchedUntil postpones due to the end of the watch. It stores the watch's
-// start if so, for callers that keep no sightings of their own.
+// start if so, for callers that keep no sightings of their own. That only ever
+// moves later, or two leaders would overwrite each other's without end.
 func (b *decisionBuilder) watchedUntil(due time.Time) time.Time {
 	since := b.status.WatchedSince
-	if b.facts.Sighting != nil {
-		since = roundUp(b.sighting().Since)
+	if own := roundUp(b.sighting().Since); b.facts.Sighting != nil && (since == nil || since.Before(own)) {
+		since = own
 	}
 	b.status.WatchedSince = nil
 	if since == nil {

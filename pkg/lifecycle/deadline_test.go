@@ -189,3 +189,14 @@ func TestEveryReasonOfTheCloudReachesTheMachine(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoLeadersAgreeOnTheWatch(t *testing.T) {
+	s := stuck(t)
+	first := s.sighting
+	s.sighting = Sighting{}
+	s.expect("", ReasonWaitingForNode)
+	s.sighting = first
+	if decision := s.decide(); decision.ChangesStatus(s.facts()) {
+		t.Errorf("the first leader decided %s: %s", decision.Reason, decision.Message)
+	}
+}

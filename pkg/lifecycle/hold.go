@@ -31,6 +31,8 @@ func (b *decisionBuilder) checkHoldEnded() *blocker {
 			return b.held()
 		case path.Value.Fault != nil:
 			return b.checkJoinPath()
+		case !path.Value.Live:
+			return &blocker{need: NeedLiveJoinPath}
 		}
 		b.status.JoinHold.ClearedAt = b.stamp()
 	}

@@ -143,8 +143,10 @@ func (f *Facts) identifyByName() identity {
 		return unidentified(blocked)
 	}
 	search := f.Namesakes.Value
-	// The recorded instance is gone, whatever a list that lags may say.
-	i := slices.IndexFunc(search.Found, func(s cloud.Server) bool { return s.ID != f.RecordedID() })
+	// The recorded instance is gone, whatever a list that lags may say. A live read
+	// that shows it again means that it was only hidden while it was being deleted.
+	reappears := search.Live && f.Status.Launch == nil
+	i := slices.IndexFunc(search.Found, func(s cloud.Server) bool { return s.ID != f.RecordedID() || reappears })
 	switch {
 	case i < 0:
 		return f.identifyAbsent(search)

@@ -37,6 +37,9 @@ func (b *decisionBuilder) record(server *cloud.Server) {
 	}
 	s.InstanceState, s.Location = new(string(server.State)), storedLocation(server.Location)
 	s.MissingSince, s.Failure = nil, nil
+	if s.Retirement != nil {
+		s.Retirement.Finished = false // The server was only hidden.
+	}
 	// A settled Machine is not written to for this alone.
 	if s.InstanceCreatedAt == nil && !s.Joined {
 		s.InstanceCreatedAt = roundUp(slices.MinFunc([]time.Time{server.CreatedAt, b.now}, time.Time.Compare))

@@ -60,7 +60,7 @@ func (f *Facts) isRetiring(id identity) bool {
 	case id.ownership == owned && f.isNew(id.server):
 		return false
 	case retirement != nil:
-		return !retirement.Cancelled && !retirement.Finished
+		return !retirement.Cancelled && (!retirement.Finished || id.ownership == owned)
 	default:
 		return f.isReplacing() && (id.ownership == owned || !f.hadNode())
 	}
