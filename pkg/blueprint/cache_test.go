@@ -99,6 +99,19 @@ func TestAnImageThatFinishesImportingIsSeenAtOnce(t *testing.T) {
 	})
 }
 
+func TestADeprecationIsSeenWithinAMinute(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *fakeCatalog, r *Resolver) {
+		mustResolve(t, r, "")
+		c.takeCalls()
+		c.edit(func() { c.resources[cloud.Image][1].Status = "deprecated" })
+		time.Sleep(time.Minute)
+		if warnings := mustResolve(t, r, "").Warnings; len(warnings) != 1 || warnings[0].Field != "image" {
+			t.Errorf("got warnings %v", warnings)
+		}
+		expectCalls(t, c, map[string]int{"image": 1})
+	})
+}
+
 func TestAVPCMadeAgainUnderItsNameIsUsedThroughout(t *testing.T) {
 	inBubble(t, func(t *testing.T, c *fakeCatalog, r *Resolver) {
 		mustResolve(t, r, "")

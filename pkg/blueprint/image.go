@@ -11,6 +11,10 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
+// imageTTL is short because nothing else would show that an image has been
+// deprecated: the cloud goes on accepting it.
+const imageTTL = time.Minute
+
 // Images are too many to list, so they are asked for by id or by name. Text
 // that can be neither is never sent.
 var imageNamePattern = regexp.MustCompile(`^[-a-z0-9]{1,63}$`)
@@ -20,7 +24,9 @@ func (b *Blueprint) findImage(ctx context.Context, q *lookup) {
 	if !q.wants("image", ref) {
 		return
 	}
+	q.freshness.MaxAge = imageTTL
 	images, ok := q.images(ctx, ref)
+	q.freshness.MaxAge = 0
 	if !ok {
 		return
 	}

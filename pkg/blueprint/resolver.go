@@ -101,7 +101,7 @@ func (r *Resolver) Profile(ctx context.Context, name string) (cloud.Profile, err
 	return b.Profiles[0], nil
 }
 
-func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems, d sharedread.Freshness) (*Blueprint, error) {
+func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProviderSpec, known v1.Problems, freshness sharedread.Freshness) (*Blueprint, error) {
 	known = known.With(spec.Validate())
 	if len(known.Errors()) > 0 {
 		// The verdict is in. The cloud can only complete the list.
@@ -115,7 +115,7 @@ func (r *Resolver) resolve(ctx context.Context, spec *v1.IBMCloudMachineProvider
 		b.profileSteps(),
 		[]step{b.findSubnets, b.findSecurityGroups, b.findPlacement, b.findReservation, b.findSSHKeys, b.checkPools},
 	)
-	if err := r.run(ctx, b, steps, d, known); err != nil {
+	if err := r.run(ctx, b, steps, freshness, known); err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -137,17 +137,17 @@ func (r *Resolver) newBlueprint(spec *v1.IBMCloudMachineProviderSpec) *Blueprint
 // depends on, it looks up itself, and the cache makes that free.
 type step func(context.Context, *lookup)
 
-func (r *Resolver) run(ctx context.Context, b *Blueprint, steps []step, d sharedread.Freshness, known v1.Problems) error {
+func (r *Resolver) run(ctx context.Context, b *Blueprint, steps []step, freshness sharedread.Freshness, known v1.Problems) error {
 	// The account comes first, so that bad credentials cost one call.
-	q := &lookup{resolver: r, freshness: sharedread.Freshness{Since: d.Since}}
+	q := &lookup{resolver: r, freshness: sharedread.Freshness{Since: freshness.Since}}
 	var ok bool
 	if b.Location.Account, ok = read(ctx, q, "account", r.catalog.Account); !ok {
 		return summarize(known, []*lookup{q})
 	}
-	findings, wasStale := r.runOnce(ctx, steps, d, known)
+	findings, wasStale := r.runOnce(ctx, steps, freshness, known)
 	if wasStale {
 		// Other steps may have built on the answer that turned out to be stale.
-		findings, _ = r.runOnce(ctx, steps, d, known)
+		findings, _ = r.runOnce(ctx, steps, freshness, known)
 	}
 	for _, q := range findings {
 		b.Warnings = append(b.Warnings, q.Warnings()...)
@@ -157,15 +157,15 @@ func (r *Resolver) run(ctx context.Context, b *Blueprint, steps []step, d shared
 
 // runOnce runs every step, and repeats live just those that found fault with
 // cached answers. It reports whether that cleared any of them.
-func (r *Resolver) runOnce(ctx context.Context, steps []step, d sharedread.Freshness, known v1.Problems) (findings []*lookup, wasStale bool) {
+func (r *Resolver) runOnce(ctx context.Context, steps []step, freshness sharedread.Freshness, known v1.Problems) (findings []*lookup, wasStale bool) {
 	findings = make([]*lookup, len(steps))
 	cleared := make([]bool, len(steps))
 	var running sync.WaitGroup
 	for i, run := range steps {
 		running.Go(func() {
-			q := &lookup{resolver: r, freshness: d, known: known}
+			q := &lookup{resolver: r, freshness: freshness, known: known}
 			if run(ctx, q); q.mayBeStale() {
-				q = &lookup{resolver: r, freshness: sharedread.Freshness{Since: d.Since, Live: true}, known: known}
+				q = &lookup{resolver: r, freshness: sharedread.Freshness{Since: freshness.Since, Live: true}, known: known}
 				run(ctx, q)
 				cleared[i] = q.isClean()
 			}

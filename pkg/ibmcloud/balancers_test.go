@@ -29,7 +29,8 @@ func TestPoolMembersComeAndGoOnBothKindsOfBalancer(t *testing.T) {
 				want = cloud.PoolMember{InstanceID: server.ID, Port: 443, Weight: want.Weight}
 			}
 			added := must(w.AddPoolMember(ctx, id, pool, want))(t)
-			want.ID, want.Status, want.CreatedAt = w.sim.Members(pool)[0].ID, simulator.CreatePending, time.Now().Truncate(time.Second)
+			want.ID, want.Status, want.CreatedAt = w.sim.Members(pool)[0].ID, simulator.CreatePending, added.CreatedAt
+			same(t, "age", time.Since(added.CreatedAt) < time.Second, true)
 			same(t, "added", added, want)
 			fails(t, w.RemovePoolMember(ctx, id, pool, added.ID), cloud.Retry, cloud.ReasonBusy)
 
