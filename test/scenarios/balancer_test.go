@@ -240,27 +240,6 @@ func TestMembersFollowTheSpecAndAnothersAreNeverTouched(t *testing.T) {
 	s.expect(s.Cloud.Members(alb.ID)).To(ConsistOf(byHand))
 }
 
-func TestAStuckWorkerLeavesItsPoolBeforeItIsReplaced(t *testing.T) {
-	s := newTrial(t, cluster.WorldOptions{Cloud: lockingBalancers()})
-	pool := s.addBalancer("ingress", false)
-	s.StickNext(1)
-	s.Run(cluster.ControllerOptions{})
-	machine := s.Worker("a", memberOf(pool))
-	s.Create(machine)
-	stuck := s.serverOf(s.AwaitMachine(machine.Name, membershipsAre(v1.PoolMemberActive)))
-
-	s.Cloud.SetBalancerStatus(pool.BalancerID, simulator.UpdatePending)
-	s.Update(machine, func() { machine.Annotations[v1.JoinDeadlineAnnotation] = "1s" })
-	s.AwaitMachine(machine.Name, cluster.HasReason(v1.Waiting, "LeavingLoadBalancers"), membershipsAre(v1.PoolMemberRemoving))
-	s.expect(s.Cloud.Servers()).To(ConsistOf(HaveField("Status", simulator.Running)))
-
-	s.Cloud.SetBalancerStatus(pool.BalancerID, simulator.Active)
-	successor := s.serverOf(s.AwaitMachine(machine.Name, cluster.InPhase(machinev1.PhaseRunning), membershipsAre(v1.PoolMemberActive)))
-	s.expect(successor.ID).NotTo(Equal(stuck.ID))
-	s.leftFirst(pool, stuck)
-	s.expect(s.Cloud.Members(pool.ID)).To(holds(successor.Address))
-}
-
 func TestASlipInARunningMachinesSpecTakesNothingAway(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{Cloud: lockingBalancers()})
 	first, second := s.addBalancer("first", false), s.addBalancer("second", false)

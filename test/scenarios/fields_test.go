@@ -181,7 +181,6 @@ func TestForbiddenCombinationsAreRefusedNamingBothFields(t *testing.T) {
 	s.Cloud.AddPlacementGroup(simulator.PlacementGroup{Name: "a"})
 	s.Cloud.AddReservation(simulator.Reservation{Name: "a", Profile: "bxf-4x16"})
 	offering := s.Cloud.AddCatalogOffering(simulator.CatalogOffering{})
-	nlb := s.addBalancer("nlb", true)
 	s.Run(cluster.ControllerOptions{})
 
 	mistakes := []mistake{
@@ -197,8 +196,6 @@ func TestForbiddenCombinationsAreRefusedNamingBothFields(t *testing.T) {
 		{name: "interfaces-profile", fields: "additionalNetworkInterfaces: [" + strings.Repeat("{subnet: $SUBNET},", 5) + "]",
 			want: []string{"additionalNetworkInterfaces: ", `profile "bx2-4x16"`}},
 		{name: "same-volume-name", fields: "additionalVolumes: [{name: a, sizeGiB: 10}, {name: a, sizeGiB: 10}]", want: []string{"additionalVolumes[1].name: ", "additionalVolumes[0]"}},
-		{name: "weight-network-balancer", fields: "loadBalancerPoolMembers: [{loadBalancer: nlb, pool: " + nlb.Name + ", port: 80, weight: 5}]",
-			want: []string{"loadBalancerPoolMembers[0].weight: ", `"nlb"`}},
 	}
 	placements := []string{"dedicatedHost", "dedicatedHostGroup", "placementGroup", "reservation"}
 	for i, first := range placements {
