@@ -234,6 +234,7 @@ func TestWhatIsNotKnownIsAGapAndNoCause(t *testing.T) {
 		"a second interface is near":  {[]edit{noMCSRule, func(s *Snapshot) { s.Template.Value.OtherSubnetIDs = []string{"subnet-1"} }}, "further interface", ""},
 		"the host is another":         {[]edit{noMCSRule, userData("https://ignition.example/config/nowhere")}, `"ignition.example"`, ""},
 		"the authority is remote":     {[]edit{userData(workerURL, "https://pki.example/ca.pem")}, "elsewhere", ""},
+		"one authority is junk":       {[]edit{userData(workerURL, dataURL(valid(1)), dataURL("junk"))}, "may give up", ""},
 		"Ignition uses a proxy":       {[]edit{noMCSRule, func(s *Snapshot) { s.Ignition.Value.Proxied = true }}, "proxy", ""},
 		"it is not Ignition":          {[]edit{noMCSRule, func(s *Snapshot) { s.Ignition = Known(ParsePointer([]byte("#cloud-config"))) }}, "not Ignition", ""},
 	} {

@@ -89,6 +89,9 @@ func (b *boot) read(line string) {
 	case has(line, "unsupported config version"):
 		b.set(outcome{SpecTooNew, Proven, "Ignition does not know the spec version of its configuration, which is newer than the boot image"}, line)
 		b.ended = true
+	case has(line, "Unable to parse CA bundle", "unable to decode PEM block"):
+		b.set(outcome{StaleCA, Proven, "Ignition cannot read a certificate authority in the instance's user data"}, line)
+		b.ended = true
 	case has(line, "GET result:"):
 		b.attempt(line, judgeResult)
 	case has(line, "GET error:"):

@@ -59,6 +59,8 @@ func (b *boot) judgeError(line string) (_ outcome, ok bool) {
 		return outcome{ConnectionRefused, Proven, "connections to the Machine Config Server are refused, as by a balancer with no listener or no healthy member"}, true
 	case has(line, "i/o timeout", "connection timed out", "no route to host"):
 		return outcome{ConnectionDropped, Proven, "connections to the Machine Config Server get no answer, as when a security group, an ACL or a route drops them"}, true
+	case has(line, ": EOF", "connection reset by peer"):
+		return outcome{summary: "connections are accepted and then closed, as by a balancer with no healthy member; oc ibmcloud explain checks that"}, true
 	default:
 		return outcome{}, false
 	}

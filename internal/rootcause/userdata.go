@@ -101,6 +101,9 @@ func (c *checker) checkAuthorities(source Source, poolIsUnknown bool) {
 	var problem string
 	switch {
 	case slices.ContainsFunc(usable, trusts):
+		if slices.Contains(pointer.Authorities, Authority{}) {
+			c.gap(notModelled("the user data in secret %s has the right authority, but also one that cannot be read, at which Ignition may give up", phrase.Quote(c.Secret)))
+		}
 		return
 	case pointer.RemoteAuthorities || source != pointer.Sources[0]:
 		c.gap(notModelled("the user data in secret %s may get further certificate authorities from elsewhere", phrase.Quote(c.Secret)))
