@@ -73,10 +73,14 @@ func tryNetwork(t *testing.T, random *rand.Rand, seen map[string]int) {
 		}
 	}
 	report := n.check(request)
-	verify(report, n.modelled)
+	// No reply tells a sick member from one that is only cut off from the balancer's present addresses.
+	verify(report, n.modelled && (len(n.sicknesses) == 0 || len(report.Causes) == 0))
 
 	restore := n.blind()
-	verify(n.check(request), false)
+	// A key that cannot see why the members are faulted still sees that they are.
+	if partial := n.check(request); hopeless || n.getsThrough(worker) || !isProven(partial) || partial.Causes[0].Code != rootcause.NoHealthyMember {
+		verify(partial, false)
+	}
 	restore()
 
 	seen["network"]++

@@ -95,7 +95,7 @@ func forbiddable() []string {
 }
 
 func TestAnInstanceIsJudgedByTheGroupsThatItHas(t *testing.T) {
-	for kind, profile := range map[cloud.Kind]string{cloud.Virtual: "bx2-4x16", cloud.BareMetal: "bx2d-metal-96x384"} {
+	for kind, profile := range map[cloud.Kind]string{cloud.Virtual: "bx2-4x16", cloud.BareMetal: "bx2-metal-96x384"} {
 		for _, virtualInterfaces := range []bool{false, true} {
 			t.Run(fmt.Sprint(kind, virtualInterfaces), func(t *testing.T) {
 				g, w := NewWithT(t), newWorld(t, 3)

@@ -76,6 +76,7 @@ func newWorld(t *testing.T, masters int) *world {
 func (w *world) request(seed simulator.ExistingServer) Request {
 	spec := &v1.IBMCloudMachineProviderSpec{
 		VPC: w.k.VPC.ID, Region: w.Region(), ResourceGroup: w.k.ID, Image: w.k.Image.ID, Profile: "bx2-4x16",
+		CredentialsSecret: &corev1.LocalObjectReference{Name: "key"}, UserDataSecret: &corev1.LocalObjectReference{Name: "worker-user-data"},
 		PrimaryNetworkInterface: v1.NetworkInterface{Subnet: seed.SubnetID, SecurityGroups: seed.SecurityGroupIDs},
 	}
 	for _, subnet := range w.subnets() {

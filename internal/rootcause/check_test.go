@@ -183,6 +183,10 @@ func TestCausesAddUp(t *testing.T) {
 			[]edit{firstInACL("acl-0", aclRule("r", "deny", outbound, anywhere, "10.0.1.9"), aclRule("s", "deny", outbound, anywhere, "10.0.2.9"))},
 			[]string{"Likely NetworkACLBlocks"},
 		},
+		"the members are faulted only from where the balancer is": {
+			[]edit{groupRule("cp", 0, fromRange("10.0.1.200")), health("mcs", faulted, faulted)},
+			[]string{"Likely SecurityGroupBlocks"},
+		},
 		"an appliance may get round the ACL": {
 			[]edit{firstInACL("acl-0", denyOutbound), routes("table-0", route("firewall", "deliver", "10.0.0.0/8"))},
 			[]string{"Likely NetworkACLBlocks"},

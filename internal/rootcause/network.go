@@ -85,7 +85,8 @@ func (s *Snapshot) balancerEnds() (possible, present []endpoint) {
 // ways holds the paths through one of the balancer's places.
 type ways struct {
 	front path
-	back  paths
+	// back holds a path to each member, in the pool's order.
+	back paths
 }
 
 func (c *checker) checkPort(nic Read[Interface], port int) (front, back State) {
@@ -121,7 +122,16 @@ func (c *checker) judge(possible, present []ways) (front, back State) {
 	for _, leg := range legsOf(possible) {
 		c.gap(leg.gaps()...)
 	}
-	proven := culprits(mapped(possible, func(w ways) ways { return ways{w.front.undivertable(), w.back.undivertable()} }))
+	proven := culprits(mapped(possible, func(w ways) ways {
+		back := w.back.undivertable()
+		// A member that is cut off from where the balancer is would recover if that moved.
+		for i := range back {
+			if toMember := paths(mapped(present, func(w ways) path { return w.back[i] })); toMember.without(isHealth).isClosed() {
+				back[i] = back[i : i+1].without(isHealth)[0]
+			}
+		}
+		return ways{w.front.undivertable(), back}
+	}))
 	likely := culprits(present)
 
 	var states [2]State

@@ -164,7 +164,7 @@ func (ps paths) culprits() []finding {
 		return nil
 	}
 	// A member that the balancer cannot reach is faulted as a result.
-	if network := ps.without(func(f *filter) bool { return f.code == NoHealthyMember }); network.isClosed() {
+	if network := ps.without(isHealth); network.isClosed() {
 		ps = network
 	}
 	closesAll := ps[0].closingKeys()
@@ -179,6 +179,8 @@ func (ps paths) culprits() []finding {
 	}
 	return found
 }
+
+func isHealth(f *filter) bool { return f.code == NoHealthyMember }
 
 // closingKeys returns the keys of the filters that close the path by themselves.
 func (p path) closingKeys() map[string]bool {
