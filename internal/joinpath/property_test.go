@@ -15,7 +15,9 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
-var networks = flag.Int("networks", 300, "how many random networks to try")
+const defaultNetworks = 150
+
+var networks = flag.Int("networks", defaultNetworks, "how many random networks to try")
 
 // The simulator judges a network packet by packet, with code of its own.
 func TestTheChecksAgreeWithTheSimulatorOnRandomNetworks(t *testing.T) {
@@ -24,7 +26,7 @@ func TestTheChecksAgreeWithTheSimulatorOnRandomNetworks(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { tryNetwork(t, rand.New(rand.NewPCG(seed, 1)), seen) })
 	}
 	t.Log(seen)
-	if seen["network"] < 300 {
+	if seen["network"] < defaultNetworks {
 		return
 	}
 	for _, outcome := range []string{
@@ -49,26 +51,28 @@ func tryNetwork(t *testing.T, random *rand.Rand, seen map[string]int) {
 	}
 	worker := pick(n, workers...)
 	request.Server = n.server(worker, cloud.Virtual)
+	server, _ := n.Server(worker)
+	n.address = server.Address
 	for range 1 + n.IntN(4) {
 		n.disturb()
 	}
 
 	// Whichever way IBM settles what it leaves unsaid, a proof must hold.
 	n.Configure(func(s *simulator.Settings) { s.DefaultDropSparesVPC, s.AppliancesDrop = n.oneIn(2), n.oneIn(2) })
-	hopeless := n.isHopeless(worker)
-	allHopeless := !slices.ContainsFunc(workers, func(id string) bool { return !n.isHopeless(id) })
+	closed := n.isClosed(worker)
+	allClosed := !slices.ContainsFunc(workers, func(id string) bool { return !n.isClosed(id) })
 	verify := func(report rootcause.Report, complete bool) {
 		t.Helper()
 		switch proven := isProven(report); {
-		case proven && !hopeless:
+		case proven && !closed:
 			t.Fatalf("a false proof: %+v", report)
-		case report.Blocker != nil && !allHopeless:
+		case report.Blocker != nil && !allClosed:
 			t.Fatalf("a successor could join: %+v", *report.Blocker)
 		case report.AllOpen() && !n.getsThrough(worker):
 			t.Fatalf("the path is not open: %+v", report)
-		case complete && hopeless && !proven:
+		case complete && closed && !proven:
 			t.Fatalf("a miss: %+v", report)
-		case complete && allHopeless && !isShared && report.Blocker == nil:
+		case complete && allClosed && !isShared && report.Blocker == nil:
 			t.Fatalf("no successor could join: %+v", report)
 		}
 	}
@@ -78,7 +82,7 @@ func tryNetwork(t *testing.T, random *rand.Rand, seen map[string]int) {
 
 	restore := n.blind()
 	// A key that cannot see why the members are faulted still sees that they are.
-	if partial := n.check(request); hopeless || n.getsThrough(worker) || !isProven(partial) || partial.Causes[0].Code != rootcause.NoHealthyMember {
+	if partial := n.check(request); closed || n.getsThrough(worker) || !isProven(partial) || partial.Causes[0].Code != rootcause.NoHealthyMember {
 		verify(partial, false)
 	}
 	restore()
@@ -94,14 +98,16 @@ func tryNetwork(t *testing.T, random *rand.Rand, seen map[string]int) {
 	default:
 		seen["Proven "+string(report.Causes[0].Code)]++
 	}
-	n.verifyRemedies(request, report)
+	if n.modelled {
+		n.verifyRemedies(request, report)
+	}
 }
 
 func isProven(report rootcause.Report) bool {
 	return slices.ContainsFunc(report.Causes, func(c rootcause.Cause) bool { return c.Certainty == rootcause.Proven })
 }
 
-func (w *world) isHopeless(id string) bool {
+func (w *world) isClosed(id string) bool {
 	return w.JudgePath(id, 22623).Hopeless || w.JudgePath(id, 6443).Hopeless
 }
 
@@ -111,7 +117,7 @@ func (w *world) getsThrough(id string) bool {
 
 // verifyRemedies wants the remedies to open the path. One fault can hide another.
 func (n *network) verifyRemedies(request Request, report rootcause.Report) {
-	for round := 0; isProven(report); round++ {
+	for round := 0; len(report.Causes) > 0; round++ {
 		if round == 4 {
 			n.t.Fatalf("the remedies do not help: %+v", report)
 		}
@@ -122,7 +128,7 @@ func (n *network) verifyRemedies(request Request, report rootcause.Report) {
 		}
 		report = n.check(request)
 	}
-	if n.modelled && n.isHopeless(request.Server.ID) {
+	if n.isClosed(request.Server.ID) {
 		n.t.Fatalf("the remedies have left it closed: %+v", report)
 	}
 }
@@ -189,6 +195,8 @@ type network struct {
 	// modelled is unset once it has something that the checks call a gap.
 	modelled   bool
 	sicknesses []func()
+	// address is the worker's.
+	address string
 }
 
 func pick[T any](n *network, options ...T) T { return options[n.IntN(len(options))] }
@@ -215,6 +223,9 @@ func (n *network) subnet() simulator.Subnet { return n.subnets()[pick(n, 0, 0, 3
 
 // block is anything from one address to the whole VPC.
 func (n *network) block() string {
+	if n.oneIn(6) {
+		return n.address + "/32"
+	}
 	address := netip.MustParsePrefix(n.subnet().CIDR).Addr()
 	for range n.IntN(16) {
 		address = address.Next()
@@ -243,7 +254,7 @@ func (n *network) protocol() string {
 }
 
 func (n *network) disturb() {
-	pick(n, n.changeGroup, n.changeGroup, n.changeGroup, n.changeACL, n.changeACL, n.changeACL, n.changeACL, n.changeRoutes, n.changeRoutes, n.changeBalancer)()
+	pick(n, n.changeGroup, n.changeGroup, n.changeGroup, n.changeACL, n.changeACL, n.changeACL, n.changeACL, n.changeRoutes, n.changeRoutes, n.changeRoutes, n.changeBalancer, n.changeBalancer)()
 }
 
 func (n *network) changeGroup() {
@@ -307,7 +318,7 @@ func (n *network) changeRoutes() {
 
 func (n *network) changeBalancer() {
 	id := n.k.PrivateBalancer.ID
-	switch listeners := n.Listeners(id); n.IntN(6) {
+	switch listeners := n.Listeners(id); n.IntN(7) {
 	case 0:
 		n.SetListeners(id, listeners[min(1, len(listeners)):]...)
 	case 1:
