@@ -49,11 +49,7 @@ func (a addOn) isOutdated() bool {
 	return a.isOurs() && a.found.GetAnnotations()[hashAnnotation] != a.wanted.GetAnnotations()[hashAnnotation]
 }
 
-func (s *State) readAddOns(ctx context.Context, cluster client.Reader) error {
-	manifests, err := addOnManifests(s.namespace)
-	if err != nil {
-		return fmt.Errorf("decoding the built-in manifests: %w", err)
-	}
+func (s *State) readAddOns(ctx context.Context, cluster client.Reader, manifests []*unstructured.Unstructured) {
 	for _, wanted := range manifests {
 		a, found := addOn{wanted: wanted}, &unstructured.Unstructured{}
 		found.SetGroupVersionKind(wanted.GroupVersionKind())
@@ -67,7 +63,6 @@ func (s *State) readAddOns(ctx context.Context, cluster client.Reader) error {
 		}
 		s.addOns = append(s.addOns, a)
 	}
-	return nil
 }
 
 func (s *State) unreadAddOns() error {
@@ -86,7 +81,7 @@ func addOnManifests(namespace string) ([]*unstructured.Unstructured, error) {
 		if err := decoder.Decode(manifest); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("decoding the built-in manifests: %w", err)
 		}
 		manifests = append(manifests, manifest)
 	}

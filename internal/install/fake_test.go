@@ -41,8 +41,8 @@ func releaseList(release string) string {
 
 var errCut = errors.New("the run was cut off")
 
-// fakeCluster is an API server in memory. Whenever the installer pauses, half a
-// minute passes and OpenShift's controllers each take a turn.
+// fakeCluster is an API server in memory. Whenever the installer pauses, a
+// minute passes, in which OpenShift's controllers make up to two changes.
 type fakeCluster struct {
 	*testclock.FakeClock
 	t      *testing.T
@@ -102,9 +102,17 @@ func (f *fakeCluster) state() *State {
 	return s
 }
 
+// glance is state without the add-ons, and far cheaper.
+func (f *fakeCluster) glance() *State {
+	s, err := read(f.t.Context(), f.client, kube.Namespace, nil)
+	f.must(err)
+	return s
+}
+
 func (f *fakeCluster) update(object client.Object) { f.must(f.client.Update(f.t.Context(), object)) }
 
 func (f *fakeCluster) After(time.Duration) <-chan time.Time {
+	f.turn()
 	f.turn()
 	passed := make(chan time.Time, 1)
 	passed <- f.Now()
@@ -120,7 +128,7 @@ func (f *fakeCluster) settle() {
 func (f *fakeCluster) turn() (changed bool) {
 	f.Step(30 * time.Second)
 	f.meddle()
-	s := f.state()
+	s := f.glance()
 	deployed := s.deployedImage()
 	var current, other *corev1.Pod
 	for _, pod := range s.controllerPods {
@@ -171,7 +179,7 @@ func (f *fakeCluster) startPod(deployment, app, container, image string) {
 	f.must(f.client.Create(f.t.Context(), pod))
 
 	// The leader renews its lease until its pod is replaced, and never gives it up.
-	if s := f.state(); app == controllersApp && s.holder().Pod != "" {
+	if s := f.glance(); app == controllersApp && s.holder().Pod != "" {
 		s.lease.Spec.RenewTime = &metav1.MicroTime{Time: f.Now()}
 		f.update(s.lease)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -35,6 +36,8 @@ type Installer struct {
 	// Timeout bounds each wait. A pod that is ready is also given time to outwait the lease.
 	Timeout  time.Duration
 	Progress Progress
+
+	manifests []*unstructured.Unstructured
 }
 
 // TimeoutError is a wait that ran out.
@@ -61,9 +64,13 @@ func (e *RestoredError) Error() string {
 func (e *RestoredError) Unwrap() error { return e.Cause }
 
 // Read returns a state that is whole enough to plan from.
-func (in *Installer) Read(ctx context.Context) (*State, error) {
-	s, err := Read(ctx, in.Cluster, in.Namespace)
-	if err != nil {
+func (in *Installer) Read(ctx context.Context) (s *State, err error) {
+	if in.manifests == nil {
+		if in.manifests, err = addOnManifests(in.Namespace); err != nil {
+			return nil, err
+		}
+	}
+	if s, err = read(ctx, in.Cluster, in.Namespace, in.manifests); err != nil {
 		return nil, err
 	}
 	return s, s.unreadAddOns()

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -46,6 +47,14 @@ type State struct {
 
 // Read reads a cluster. An add-on that cannot be read is no error until a plan needs it.
 func Read(ctx context.Context, cluster client.Reader, namespace string) (*State, error) {
+	manifests, err := addOnManifests(namespace)
+	if err != nil {
+		return nil, err
+	}
+	return read(ctx, cluster, namespace, manifests)
+}
+
+func read(ctx context.Context, cluster client.Reader, namespace string, manifests []*unstructured.Unstructured) (*State, error) {
 	s := &State{namespace: namespace}
 	if err := get(ctx, cluster, "Infrastructure", "", "cluster", &s.infrastructure); err != nil {
 		return nil, err
@@ -57,8 +66,8 @@ func Read(ctx context.Context, cluster client.Reader, namespace string) (*State,
 		get(ctx, cluster, "Deployment", namespace, kube.Deployment, &s.deployment),
 		get(ctx, cluster, "Lease", namespace, leader.LeaseName, &s.lease),
 		s.readPods(ctx, cluster),
-		s.readAddOns(ctx, cluster),
 	)
+	s.readAddOns(ctx, cluster, manifests)
 	return s, err
 }
 

@@ -39,7 +39,7 @@ func (w write) send(ctx context.Context, cluster client.Client) error {
 	case patch:
 		return cluster.Patch(ctx, w.object, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(owner))
 	case apply, applyNew:
-		manifest := client.ApplyConfigurationFromUnstructured(w.object.(*unstructured.Unstructured))
+		manifest := client.ApplyConfigurationFromUnstructured(w.object.(*unstructured.Unstructured).DeepCopy())
 		return cluster.Apply(ctx, manifest, client.FieldOwner(owner), client.ForceOwnership)
 	default:
 		return client.IgnoreNotFound(cluster.Delete(ctx, w.object))

@@ -1,0 +1,197 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	"github.com/openshift/api/features"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// ProviderImage, with any tag or digest, holds this project's controller.
+const ProviderImage = "localhost/machine-api-provider-ibmcloud"
+
+const (
+	// operatorName names the operator's Deployment, container, account, roles and lease.
+	operatorName    = "machine-api-operator"
+	operatorPackage = "github.com/openshift/machine-api-operator/cmd/machine-api-operator"
+
+	platformInterval = 400 * time.Millisecond
+)
+
+// PlatformOptions vary a Platform. The zero value is an OpenShift 4.21.
+type PlatformOptions struct {
+	Release string
+	// Controller says how ProviderImage is run. Its Args follow the operator's.
+	Controller ControllerOptions
+	// Images maps other images to the program that each holds. Any image that is
+	// neither here nor the release's cannot be pulled.
+	Images map[string]string
+	// Lease replaces the two minutes for which a provider's lease lasts. It is 15 s by default.
+	Lease time.Duration
+}
+
+// Platform is the part of OpenShift that decides which provider runs: the real
+// machine-api-operator binary, and stand-ins for the cluster version operator,
+// the Deployment controller and a master's kubelet.
+//
+// OpenShift's own provider is a stand-in too. It holds the lease, never gives
+// it up, and does nothing for Machines.
+type Platform struct {
+	// OperatorLogPath holds the operator's output.
+	OperatorLogPath string
+
+	world        *World
+	options      PlatformOptions
+	operatorPath string
+	// containers are by pod name. Only the loop uses them.
+	containers map[string]*container
+
+	mu      sync.Mutex
+	lastErr error
+}
+
+// StartPlatform returns once the operator has deployed the stock provider, and
+// that holds the lease. It changes the whole cluster, so it needs the primary
+// world of a cluster that has no other, and no controller of the world's own.
+func (w *World) StartPlatform(ctx context.Context, options PlatformOptions) (_ *Platform, err error) {
+	if w.Namespace != Namespace {
+		return nil, errors.New("the operator runs only in the primary world")
+	}
+	options.Release, options.Lease = cmp.Or(options.Release, "4.21.3"), cmp.Or(options.Lease, 15*time.Second)
+	p := &Platform{world: w, options: options, containers: map[string]*container{}}
+	if p.operatorPath, err = w.cluster.buildOperator(ctx); err != nil {
+		return nil, err
+	}
+	if p.OperatorLogPath, err = w.newFile("operator-*.log"); err != nil {
+		return nil, err
+	}
+	if err := p.install(ctx); err != nil {
+		return nil, fmt.Errorf("installing what the operator needs: %w", err)
+	}
+	w.cleanup.add(background(ctx, p.run))
+
+	if err := Until(ctx, Patience, func() error { return p.isLed(ctx) }); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, p.Trouble())
+	}
+	return p, nil
+}
+
+// Trouble returns the stand-ins' last error and the end of the operator's log.
+func (p *Platform) Trouble() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return fmt.Sprintf("the stand-ins' last error: %v\nthe operator's log ends:\n%s", p.lastErr, tail(readFile(p.OperatorLogPath), 20))
+}
+
+// buildOperator builds as a release does, whose dependencies are then compiled
+// already. The race detector would only find faults that are not this project's.
+func (c *Cluster) buildOperator(ctx context.Context) (string, error) {
+	path := filepath.Join(c.Dir, "bin", operatorName)
+	build := exec.CommandContext(ctx, "go", "build", "-race=false", "-trimpath", "-ldflags=-s -w", "-o", path, operatorPackage)
+	build.Dir, build.Env = c.sources.root, append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the operator: %w\n%s", err, out)
+	}
+	return path, nil
+}
+
+// install leaves out the Services of the operator's webhooks. Without them the
+// API server dials nothing, and the webhooks fail open.
+func (p *Platform) install(ctx context.Context) error {
+	c := p.world.cluster
+	crds := filepath.Join(c.sources.api, "config/v1/zz_generated.crd-manifests")
+	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{
+		Paths: []string{
+			filepath.Join(crds, "0000_00_cluster-version-operator_01_clusteroperators.crd.yaml"),
+			filepath.Join(crds, "0000_00_cluster-version-operator_01_clusterversions-Default.crd.yaml"),
+			filepath.Join(crds, "0000_03_config-operator_01_proxies.crd.yaml"),
+			filepath.Join(crds, "0000_10_config-operator_01_featuregates.crd.yaml"),
+		},
+		ErrorIfPathMissing: true,
+		MaxTime:            Patience,
+	})
+	if err != nil {
+		return err
+	}
+
+	singleton := metav1.ObjectMeta{Name: "cluster"}
+	objects := []client.Object{
+		&configv1.Proxy{ObjectMeta: singleton},
+		&configv1.FeatureGate{ObjectMeta: singleton},
+		&configv1.ClusterVersion{ObjectMeta: metav1.ObjectMeta{Name: "version"}, Spec: configv1.ClusterVersionSpec{ClusterID: configv1.ClusterID(uuid.NewUUID())}},
+		&corev1.ConfigMap{ObjectMeta: p.world.meta("mao-trusted-ca")},
+	}
+	for kind, namespace := range map[string]string{"ServiceAccount": Namespace, "Role": Namespace, "RoleBinding": Namespace, "ClusterRole": "", "ClusterRoleBinding": ""} {
+		object, err := readManifest(c.operatorManifest("09_rbac"), kind, namespace, operatorName)
+		if err != nil {
+			return err
+		}
+		objects = append(objects, object)
+	}
+	if err := c.create(ctx, objects...); err != nil {
+		return err
+	}
+	// OpenShift comes without this project's role.
+	if err := c.Client.Delete(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: csrRoleName}}); err != nil {
+		return err
+	}
+	return p.Upgrade(ctx, p.options.Release)
+}
+
+// Upgrade completes an update to a release at once, whatever would block it.
+func (p *Platform) Upgrade(ctx context.Context, release string) error {
+	gates, err := features.FeatureSets(features.SelfManaged, configv1.Default)
+	if err != nil {
+		return err
+	}
+	details := configv1.FeatureGateDetails{Version: release}
+	for _, gate := range gates.Enabled {
+		details.Enabled = append(details.Enabled, gate.FeatureGateAttributes)
+	}
+	for _, gate := range gates.Disabled {
+		details.Disabled = append(details.Disabled, gate.FeatureGateAttributes)
+	}
+
+	c, featureGate, version := p.world.Client, &configv1.FeatureGate{}, &configv1.ClusterVersion{}
+	if err := errors.Join(c.Get(ctx, client.ObjectKey{Name: "cluster"}, featureGate), c.Get(ctx, client.ObjectKey{Name: "version"}, version)); err != nil {
+		return err
+	}
+	now := metav1.Now()
+	featureGate.Status.FeatureGates = append(featureGate.Status.FeatureGates, details)
+	version.Status.Desired = configv1.Release{Version: release, Image: releaseImage(release, "release")}
+	version.Status.History = []configv1.UpdateHistory{{State: configv1.CompletedUpdate, Version: release, StartedTime: now, CompletionTime: &now}}
+	return errors.Join(c.Status().Update(ctx, featureGate), c.Status().Update(ctx, version))
+}
+
+// run gives each stand-in a turn, again and again. A failed turn is made up for by the next.
+func (p *Platform) run(ctx context.Context) error {
+	for {
+		if err := errors.Join(p.applyRelease(ctx), p.runDeployments(ctx)); err != nil && ctx.Err() == nil {
+			p.mu.Lock()
+			p.lastErr = err
+			p.mu.Unlock()
+		}
+		select {
+		case <-ctx.Done():
+			for _, c := range p.containers {
+				c.stop()
+			}
+			return nil
+		case <-time.After(platformInterval):
+		}
+	}
+}
