@@ -64,6 +64,8 @@ type Result struct {
 	Orphans, Suspects []cloud.Server
 	// Gaps say what could not be read.
 	Gaps []string
+	// UnderWay is set if no read failed, and the only gap is tags that a later scan will read.
+	UnderWay bool
 }
 
 // Complete reports whether Orphans holds every orphan.
@@ -110,6 +112,7 @@ func (s *Scanner) Scan(ctx context.Context, cluster client.Reader, namespace str
 	if result.Machines, err = listMachines(ctx, cluster, namespace); err != nil {
 		return Result{}, err
 	}
+	postponed := false
 	for i, place := range result.Places {
 		found := s.finder.Find(ctx, orphans.Search{ClusterID: id, Prefixes: result.Prefixes, Servers: servers[i], Machines: result.Machines, Tags: place.Connection})
 		result.Orphans, result.Suspects = append(result.Orphans, found.Orphans...), append(result.Suspects, found.Suspects...)
@@ -119,8 +122,12 @@ func (s *Scanner) Scan(ctx context.Context, cluster client.Reader, namespace str
 		case found.Err != nil:
 			result.addGap("the tags of %d servers are unknown: %v", found.Unchecked, found.Err)
 		case !found.Complete():
-			result.addGap("the tags of some servers have yet to be read")
+			postponed = true
 		}
+	}
+	if postponed {
+		result.UnderWay = result.Complete()
+		result.addGap("the tags of some servers have yet to be read")
 	}
 	return result, nil
 }
