@@ -17,9 +17,10 @@ func (d *Deadlines) AddFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.DurationVar(&d.JoinDeadline, "join-deadline", d.JoinDeadline, "The controller's flag, for Machines that do not record their deadline yet")
 	flags.DurationVar(&d.BareMetalJoinDeadline, "bare-metal-join-deadline", d.BareMetalJoinDeadline, "The same for bare metal servers")
+	flags.DurationVar(&d.ProvisionDeadline, "provision-deadline", d.ProvisionDeadline, "The same for the provision deadline")
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if d.JoinDeadline < 0 || d.BareMetalJoinDeadline < 0 {
-			return errors.New("a join deadline is negative: give a positive duration, or 0 for off")
+		if d.JoinDeadline < 0 || d.BareMetalJoinDeadline < 0 || d.ProvisionDeadline < 0 {
+			return errors.New("a deadline is negative: give a positive duration, or 0 for off")
 		}
 		return nil
 	}

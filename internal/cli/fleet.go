@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 )
 
 // ErrNoMachineAPI means that the cluster serves no Machines.
@@ -19,6 +21,17 @@ type Fleet struct {
 	Namespace string
 	Sets      []machinev1.MachineSet
 	Machines  []machinev1.Machine
+}
+
+// Snapshot is Connect for a command that speaks of one moment, and so reads nothing twice.
+func (e *Env) Snapshot(ctx context.Context) (client.Reader, Fleet, error) {
+	cluster, err := e.Reader(ctx)
+	if err != nil {
+		return nil, Fleet{}, err
+	}
+	cluster = kube.ReadOnce(cluster)
+	fleet, err := e.ReadFleet(ctx, cluster)
+	return cluster, fleet, err
 }
 
 // Connect is how most commands begin.

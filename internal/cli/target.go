@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,31 @@ func ParseTarget(args []string) (Target, error) {
 		return Target{}, fmt.Errorf("%s names no object: write machine/NAME or machineset/NAME", phrase.Quote(text))
 	}
 	return Target{Kind: kind, Name: name}, nil
+}
+
+// ParseSets takes the names of MachineSets: NAME... or KIND/NAME..., or KIND NAME...
+func ParseSets(args []string) ([]string, error) {
+	if len(args) > 1 && !strings.Contains(args[0], "/") {
+		if first, err := ParseTarget(args[:2]); err == nil && first.Kind == SetKind {
+			args = args[1:]
+		} else if err == nil {
+			args = nil
+		}
+	}
+	var names []string
+	for _, arg := range args {
+		target, err := ParseTarget([]string{arg})
+		if err != nil || target.Kind == MachineKind {
+			return nil, fmt.Errorf("%s is not a MachineSet: write machineset/NAME", phrase.Quote(arg))
+		}
+		if !slices.Contains(names, target.Name) {
+			names = append(names, target.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, errors.New("no MachineSet is named: write machineset/NAME")
+	}
+	return names, nil
 }
 
 // Find returns the Machine or the set that a target names.

@@ -10,6 +10,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	operatorv1alpha1 "github.com/openshift/api/operator/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -57,6 +58,13 @@ type boundTransport struct {
 
 func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.client.Do(request.WithContext(t.ctx))
+}
+
+// ControllerPods lists the pods of the Deployment.
+func ControllerPods(ctx context.Context, cluster client.Reader, namespace string) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := cluster.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{"k8s-app": "controller"})
+	return pods.Items, err
 }
 
 // Infrastructure reads the object that names the cluster and its platform.

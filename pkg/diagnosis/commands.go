@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
@@ -16,11 +19,11 @@ const (
 	setResource         = "machinesets.machine.openshift.io"
 	healthCheckResource = "machinehealthchecks.machine.openshift.io"
 
-	machineController = "machine-controller"
+	machineController = kube.Container
 )
 
 // DefaultNamespace is where OpenShift keeps its Machines and their controllers.
-const DefaultNamespace = "openshift-machine-api"
+const DefaultNamespace = kube.Namespace
 
 // Commands writes command lines that are safe to paste into a POSIX shell.
 type Commands struct {
@@ -53,11 +56,14 @@ func (c Commands) OC(why string, args ...string) Step {
 
 // Plugin returns a command of the plugin. It puts the flags last: oc does not find a plugin's name after them.
 func (c Commands) Plugin(why string, args ...string) Step {
-	words := slices.Concat([]string{"oc", "ibmcloud"}, args, c.ClusterFlags)
-	if c.Namespace != DefaultNamespace {
-		words = append(words, "-n", c.Namespace)
+	return Step{Why: why, Command: line(slices.Concat([]string{"oc", "ibmcloud"}, args, c.pluginFlags())...)}
+}
+
+func (c Commands) pluginFlags() []string {
+	if c.Namespace == DefaultNamespace {
+		return c.ClusterFlags
 	}
-	return Step{Why: why, Command: line(words...)}
+	return append(slices.Clone(c.ClusterFlags), "-n", c.Namespace)
 }
 
 // Explain returns the step that leads from a row of a table to its details.
@@ -84,9 +90,45 @@ func (c Commands) controllerPods() Step {
 }
 
 func (c Commands) log(container, about string) Step {
-	step := c.ClusterWide("Read the "+container+"'s log", "-n", DefaultNamespace, "logs", "deploy/machine-api-controllers", "-c", container)
+	step := c.ClusterWide("Read the "+container+"'s log", "-n", DefaultNamespace, "logs", "deploy/"+kube.Deployment, "-c", container)
 	step.Command += " | " + line("grep", about)
 	return step
+}
+
+func (c Commands) watchMachine(name string) Step {
+	return c.OC("Follow the Machine", "get", machineResource, name, "--watch")
+}
+
+func (c Commands) clearProviderID(name string) Step {
+	return c.OC("Remove the provider ID; the controller then goes by the Machine's name", "patch", machineResource, name, "--type=merge", "-p", `{"spec":{"providerID":null}}`)
+}
+
+func (c Commands) confirmGone(name, instance string) Step {
+	step := c.OC("Only if you have seen for yourself that the instance is gone, or it is leaked", "annotate", machineResource, name, v1.InstanceGoneAnnotation+"="+instance)
+	step.Command = "# " + step.Command
+	return step
+}
+
+// linkNode does the nodelink controller's work. That remembers each Node's readiness
+// by name and links only when it changes, so it never links a Node to a second Machine.
+func (c Commands) linkNode(machine, node string) Step {
+	return c.OC("Link the two by hand", "patch", machineResource, machine, "--subresource=status", "--type=merge", "-p",
+		fmt.Sprintf(`{"status":{"nodeRef":{"kind":"Node","name":%q}}}`, node))
+}
+
+func (c Commands) editSettings() Step {
+	return c.OC("End the pause: remove pauseReplacements, and correct any unreadable deadline", "edit", "configmap", settings.Name)
+}
+
+func (c Commands) raiseProvisionTime(to time.Duration) Step {
+	return c.ClusterWide("Have the autoscaler wait for a replacement", "patch", "clusterautoscaler", "default", "--type=merge", "-p",
+		fmt.Sprintf(`{"spec":{"maxNodeProvisionTime":%q}}`, minutes(to)))
+}
+
+func minutes(d time.Duration) string { return fmt.Sprintf("%dm", (d+time.Minute-1)/time.Minute) }
+
+func (c Commands) readConsole(name string) Step {
+	return c.Plugin("Have its console read; that takes the Console Administrator role, which nobody has by default", "console", "machine/"+name)
 }
 
 func (c Commands) listCSRs() Step { return c.ClusterWide("List the CSRs", "get", "csr") }
@@ -101,9 +143,8 @@ func (c Commands) approve(csr string) Step {
 }
 
 func (c Commands) raiseStartupTimeout(check string, to time.Duration) Step {
-	minutes := int((to + time.Minute - 1) / time.Minute)
 	return c.OC("Let the provider go first", "patch", healthCheckResource, check, "--type=merge", "-p",
-		fmt.Sprintf(`{"spec":{"nodeStartupTimeout":"%dm"}}`, minutes))
+		fmt.Sprintf(`{"spec":{"nodeStartupTimeout":%q}}`, minutes(to)))
 }
 
 // storeKey reads the key from a file, to keep it out of the shell's history.
@@ -166,7 +207,7 @@ func showServer(server *cloud.Server) Step {
 }
 
 func openConsole(server *cloud.Server) Step {
-	return Step{"Watch it boot", ibmcloud(server, "-console")}
+	return Step{"Or watch it boot; that takes the Console Administrator role too", ibmcloud(server, "-console")}
 }
 
 func startServer(server *cloud.Server) Step {

@@ -1,18 +1,14 @@
 // Package diagnosis explains a Machine or a MachineSet to an admin.
 //
 // An Investigator gathers a Case, through the controller's own observer and
-// decisions, and Diagnose, which is pure, puts it into words. It only reads.
+// decisions. Diagnose, which is pure, runs the checks of package triage on it
+// and puts their findings into words. Nothing here writes.
 package diagnosis
 
 import (
-	"slices"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/utils/ptr"
-
-	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
 )
 
 // Verdict names a situation. Scripts may rely on the values.
@@ -25,6 +21,11 @@ const (
 	NoMachine Verdict = "NoMachine"
 	// Unsettled is for a MachineSet, some of whose Machines have not joined.
 	Unsettled Verdict = "Unsettled"
+	// TemplateInvalid is for a MachineSet whose new Machines would fail, or never join.
+	TemplateInvalid Verdict = "TemplateInvalid"
+
+	ControllerSilent  Verdict = "ControllerSilent"
+	ProviderIDInvalid Verdict = "ProviderIDInvalid"
 
 	NotSeen               Verdict = "NotSeen"
 	Launching             Verdict = "Launching"
@@ -98,8 +99,15 @@ type Diagnosis struct {
 	// Reason is the controller's, as in conditions and metrics.
 	Reason  string `json:"reason,omitempty"`
 	Summary string `json:"summary"`
+	// Remedy is the usual one for the reason, where the steps do not say it all.
+	Remedy string `json:"remedy,omitempty"`
 	// ReplaceAt is when the instance is replaced, unless it joins first.
 	ReplaceAt time.Time `json:"replaceAt,omitzero"`
+
+	// Causes say why a Machine does not join, the proven ones first.
+	Causes []Cause `json:"causes"`
+	// Path is set if the path that the Machine joins by was checked.
+	Path *Path `json:"path,omitempty"`
 
 	Warnings []string `json:"warnings,omitempty"`
 	Timeline []Moment `json:"timeline,omitempty"`
@@ -110,6 +118,24 @@ type Diagnosis struct {
 
 	// Machines are those of a MachineSet.
 	Machines []Diagnosis `json:"machines,omitempty"`
+}
+
+// Cause is one reason why Machines do not join.
+type Cause struct {
+	rootcause.Cause
+	// Machines are those that have it. The diagnosis of one Machine leaves them out.
+	Machines []string `json:"machines,omitempty"`
+}
+
+// Path is the way from a worker to the control plane.
+type Path struct {
+	Legs []rootcause.Leg `json:"legs"`
+	// Gaps are the parts of it that could not be read, or are not understood.
+	Gaps []rootcause.Gap `json:"gaps,omitempty"`
+	// Open is set if all of it was checked, and nothing is wrong.
+	Open bool `json:"open"`
+	// Snapshot is what was read.
+	Snapshot *rootcause.Snapshot `json:"-"`
 }
 
 // Caution is a warning with the steps that it asks for.
@@ -134,56 +160,4 @@ type Clue struct {
 type Step struct {
 	Why     string `json:"why"`
 	Command string `json:"command"`
-}
-
-// Diagnose puts a case into words.
-func Diagnose(c *Case, commands Commands) Diagnosis {
-	r := reading{Case: c, run: commands, machine: c.Facts.Machine, status: c.status(), server: c.server()}
-	r.reason, r.message = c.standing()
-
-	d := r.judge()
-	if slices.Contains([]Verdict{NotSeen, BlockedByHook, BlockedByDrain, BlockedByBudget}, d.Verdict) {
-		r.reason = "" // The provider has not had its turn.
-	}
-	d.Kind, d.Name, d.CreatedAt = "Machine", r.machine.Name, r.machine.CreationTimestamp.UTC()
-	d.Phase, d.Stage, d.Reason = ptr.Deref(r.machine.Status.Phase, ""), r.stage(), r.reason
-	d.Warnings, d.Evidence, d.Timeline, d.Gaps = r.warnings(d), r.evidence(), r.timeline(d), c.Gaps
-	if d.Outlook != Settled && c.Facts.ControlPlane() {
-		d.Caution = commands.etcdCaution()
-	}
-	return d
-}
-
-// reading is a case, with what every verdict starts from.
-type reading struct {
-	*Case
-	run     Commands
-	machine *machinev1.Machine
-	status  *v1.IBMCloudMachineProviderStatus
-	// server is nil if the Machine has none, and sparse if the cloud was not read.
-	server          *cloud.Server
-	reason, message string
-}
-
-func verdict(v Verdict, outlook Outlook, summary string, next ...Step) Diagnosis {
-	return Diagnosis{Verdict: v, Outlook: outlook, Summary: summary, Next: next}
-}
-
-func (r reading) stage() Stage {
-	switch {
-	case r.machine.DeletionTimestamp != nil:
-		return StageDeleting
-	case r.failed():
-		return StageFailed
-	case r.machine.Status.NodeRef != nil:
-		return StageJoined
-	case r.retiring():
-		return StageReplacing
-	case r.server == nil:
-		return StageRequested
-	case r.server.State == cloud.Running:
-		return StageBooting
-	default:
-		return StageProvisioning
-	}
 }

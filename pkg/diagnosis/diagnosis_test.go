@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -13,12 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/triage"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
-
-// The end-to-end tests produce each verdict. These cover what takes hours to
-// come about, or cannot be made to.
 
 func now() time.Time { return time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC) }
 
@@ -64,6 +65,60 @@ func leavingPool(blocked bool) func(*Case) {
 }
 
 func linked(c *Case) { c.Facts.Machine.Status.NodeRef = &corev1.ObjectReference{Name: "a"} }
+
+func failedFor(reason string) func(*Case) {
+	return func(c *Case) {
+		c.Facts.Machine.Status.Phase, c.Facts.Status.Failure = new(machinev1.PhaseFailed), &v1.Explanation{Reason: reason, Message: "as stored"}
+	}
+}
+
+func ofSet(c *Case) {
+	c.Facts.Machine.OwnerReferences = []metav1.OwnerReference{{Kind: "MachineSet", Name: "pool"}}
+}
+
+func starting(c *Case) {
+	s := c.Facts.Status
+	s.InstanceState, s.StartingSince, s.RunningSince = new("starting"), s.RunningSince, nil
+}
+
+func impaired(reason lifecycle.Reason) func(*Case) {
+	return func(c *Case) {
+		c.with(withCondition(v1.InstanceImpaired, string(reason))).Facts.Status.InstanceState = new("stopped")
+	}
+}
+
+func foreseen(reason lifecycle.Reason) func(*Case) {
+	return func(c *Case) { c.Forecast = &lifecycle.Decision{Reason: reason} }
+}
+
+func autoscaled(allows time.Duration) func(*Case) {
+	return func(c *Case) {
+		c.Facts.Autoscaler = lifecycle.Learn(&lifecycle.Autoscaler{Set: "pool", ProvisionTime: allows}, nil)
+	}
+}
+
+func leaseRenewed(age time.Duration) func(*Case) {
+	return func(c *Case) {
+		c.controller = &triage.Controller{Lease: &triage.Lease{Holder: "pod-1", RenewedAt: ago(age).Time, Duration: 2 * time.Minute}}
+	}
+}
+
+func strayNode(age time.Duration) func(*Case) {
+	return func(c *Case) {
+		id := "ibm://account///demo/id-1"
+		c.Facts.Machine.Spec.ProviderID, c.unlinked = &id, &corev1.Node{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *ago(age)}}
+		c.Facts.Nodes = lifecycle.Learn([]lifecycle.Node{{Name: "a", ProviderID: id}}, nil)
+	}
+}
+
+func withCause(code rootcause.Code, certainty rootcause.Certainty, stopsSuccessor bool) func(*Case) {
+	return func(c *Case) {
+		c.path = &rootcause.Report{Causes: []rootcause.Cause{{Code: code, Certainty: certainty, Summary: "a rule", Remedy: "mend it"}}}
+		if stopsSuccessor {
+			c.path.Blocker = &c.path.Causes[0]
+		}
+	}
+}
 
 func TestVerdicts(t *testing.T) {
 	const booting = lifecycle.ReasonWaitingForNode
@@ -113,9 +168,47 @@ func TestVerdicts(t *testing.T) {
 			}),
 			Booting, InProgress, "approval of its CSR ends at 12:59:00 UTC",
 		},
+		"a reason of a later version":      {waitingCase(0, booting).with(withCondition(v1.Waiting, "Unheard")), WaitingForCloud, NeedsAction, "as stored"},
+		"a hidden resource group":          {waitingCase(0, booting).with(linked).with(withCondition(v1.Waiting, "ResourceGroupHidden")), WaitingForCredentials, NeedsAction, "as stored"},
+		"the same, holding a deletion":     {waitingCase(0, booting).with(deleted).with(withCondition(v1.Waiting, "ResourceGroupHidden")), BlockedByCredentials, NeedsAction, "as stored"},
+		"an instance too young to be gone": {waitingCase(0, booting).with(withCondition(v1.Waiting, "InstanceNotVisible")), WaitingForCloud, InProgress, "as stored"},
+		"a full subnet":                    {waitingCase(0, booting).with(withCondition(v1.Waiting, "SubnetFull")), WaitingForQuota, NeedsAction, "as stored"},
+		"a garbled provider ID":            {waitingCase(0, booting).with(withCondition(v1.Waiting, "ProviderIDInvalid")), ProviderIDInvalid, NeedsAction, "as stored"},
+		"the same, once deleted":           {waitingCase(0, booting).with(deleted).with(withCondition(v1.Waiting, "ProviderIDInvalid")), ProviderIDInvalid, NeedsAction, "as stored"},
+		"another cluster's instance":       {waitingCase(0, "").with(failedFor("OwnedByAnotherCluster")), Failed, Final, "as stored"},
+		"a suspended Node":                 {waitingCase(0, booting).with(linked).with(impaired(lifecycle.ReasonInstanceSuspended)), NodeDown, NeedsAction, "support case"},
+		"a suspended deletion":             {waitingCase(0, booting).with(deleted).with(impaired(lifecycle.ReasonInstanceSuspended)), BlockedByCloud, NeedsAction, "support case"},
+		"a stop with a reason":             {waitingCase(0, booting).with(impaired(lifecycle.ReasonInstanceImpaired)), NotRunning, NeedsAction, "stopped (as stored)"},
+		"a start within its deadline":      {waitingCase(time.Minute, lifecycle.ReasonInstanceStarting).with(starting), Booting, InProgress, "provision deadline ends at 12:19:00"},
+		"a start that drags": {
+			waitingCase(8*time.Minute, lifecycle.ReasonInstanceStarting).with(starting).with(foreseen(lifecycle.ReasonProvisionDeadlineExceeded)),
+			Stuck, InProgress, "still starting after 8m. It will be replaced, once, at 12:12:00",
+		},
+		"paused replacements":            {waitingCase(time.Hour, lifecycle.ReasonReplacementsPaused), Stuck, NeedsAction, "as stored"},
+		"a pause that lies ahead":        {waitingCase(20*time.Minute, booting).with(foreseen(lifecycle.ReasonReplacementsPaused)), Stuck, NeedsAction, "will not be replaced"},
+		"a CSR that has been cleaned up": {waitingCase(20*time.Minute, booting).with(func(c *Case) { c.Facts.Status.CSRSeenAt = ago(time.Minute) }), CSRPending, NeedsAction, "sent a CSR"},
+		"a Node that has just come":      {waitingCase(5*time.Minute, booting).with(strayNode(time.Second)), NodeNotLinked, InProgress, "has yet to link"},
+		"a Node older than its Machine":  {waitingCase(0, booting).with(strayNode(time.Hour)), NodeNotLinked, NeedsAction, "restored"},
+		"a proven cause":                 {waitingCase(0, booting).with(withCause(rootcause.RouteDrops, rootcause.Proven, true)), Stuck, NeedsAction, "replacement is saved"},
+		"one that a successor escapes": {
+			waitingCase(0, booting).with(withCause(rootcause.RouteDrops, rootcause.Proven, false)).with(foreseen(lifecycle.ReasonInstanceStuck)),
+			Stuck, NeedsAction, "will be replaced",
+		},
+		"a likely cause":                   {waitingCase(0, booting).with(withCause(rootcause.NoEgress, rootcause.Likely, false)), Booting, InProgress, "is running"},
+		"a deadline that has just passed":  {waitingCase(30*time.Minute+5*time.Second, booting).with(leaseRenewed(time.Second)), Stuck, InProgress, "has run for"},
+		"the same, with a stale lease":     {waitingCase(30*time.Minute+5*time.Second, booting).with(leaseRenewed(90 * time.Second)), ControllerSilent, NeedsAction, "renewed 90s ago, by pod-1"},
+		"one long past, with a live lease": {waitingCase(35*time.Minute, booting).with(leaseRenewed(time.Second)), ControllerSilent, NeedsAction, "due at 11:55:00"},
+		"a stale lease, with nothing due":  {waitingCase(time.Minute, booting).with(leaseRenewed(time.Hour)), Booting, InProgress, "is running"},
+		"a deletion under a stale lease":   {waitingCase(0, booting).with(deleted).with(leaseRenewed(time.Hour)), ControllerSilent, NeedsAction, "deletion's next step is overdue"},
+		"a crashing pod, and no lease": {
+			waitingCase(0, booting).with(deleted).with(func(c *Case) {
+				c.controller = &triage.Controller{LeaseUnreadable: true, Pods: []triage.ControllerPod{{Name: "p", Trouble: "in CrashLoopBackOff"}}}
+			}),
+			ControllerSilent, NeedsAction, "pod p is in CrashLoopBackOff",
+		},
 		"a paused Machine": {
 			waitingCase(0, booting).with(func(c *Case) {
-				c.Facts.Machine.Status.Conditions = []machinev1.Condition{{Type: pausedCondition, Status: corev1.ConditionTrue}}
+				c.Facts.Machine.Status.Conditions = []machinev1.Condition{{Type: triage.PausedCondition, Status: corev1.ConditionTrue}}
 			}),
 			NotSeen, NeedsAction, "paused",
 		},
@@ -130,6 +223,55 @@ func TestVerdicts(t *testing.T) {
 				t.Error("a master would get no caution")
 			}
 		})
+	}
+}
+
+func TestTheStepsFitTheFault(t *testing.T) {
+	const booting = lifecycle.ReasonWaitingForNode
+	failedUnderFormat1 := func(c *Case) {
+		c.Facts.Machine.Status.Phase, c.Facts.Machine.Status.ErrorReason = new(machinev1.PhaseFailed), new(machinev1.InvalidConfigurationMachineError)
+	}
+	for name, c := range map[string]struct {
+		given       *Case
+		has, hasNot string
+	}{
+		"a suspended instance cannot be started": {waitingCase(0, booting).with(impaired(lifecycle.ReasonInstanceSuspended)), "is instance id-1", "instance-start"},
+		"a stopped one can":                      {waitingCase(0, booting).with(impaired(lifecycle.ReasonInstanceImpaired)), "instance-start id-1", "delete"},
+		"the console takes a role":               {waitingCase(20*time.Minute, booting), "Console Administrator", "22623"},
+		"a name conflict is no template's fault": {waitingCase(0, "").with(ofSet).with(failedFor("NameConflict")), "delete machines", "edit machinesets"},
+		"a mistake is":                           {waitingCase(0, "").with(ofSet).with(failedFor("InvalidConfiguration")), "edit machinesets", "check"},
+		"an unrecorded reason may be either":     {waitingCase(0, "").with(ofSet).with(failedUnderFormat1), "oc ibmcloud check", "edit machinesets"},
+		"giving an instance up is commented out": {waitingCase(0, booting).with(withCondition(v1.Waiting, "ResourceGroupHidden")), "# oc -n ns annotate", "delete"},
+		"a proven cause needs no console":        {waitingCase(0, booting).with(withCause(rootcause.NoListener, rootcause.Proven, true)), "mend it", "console"},
+	} {
+		steps := fmt.Sprint(Diagnose(c.given, Commands{Namespace: "ns"}).Next)
+		if !strings.Contains(steps, c.has) || strings.Contains(steps, c.hasNot) {
+			t.Errorf("%s: got %s", name, steps)
+		}
+	}
+}
+
+func TestNoReplacementIsPromisedThatTheAutoscalerForestalls(t *testing.T) {
+	// The Machine is 21 minutes old, and its instance falls due in 10.
+	for allows, want := range map[time.Duration]struct{ replaced, deleted bool }{
+		25 * time.Minute: {false, true},
+		50 * time.Minute: {true, true},
+		15 * time.Minute: {true, false}, // That has gone by, so the set is at its minimum.
+	} {
+		d := Diagnose(waitingCase(20*time.Minute, lifecycle.ReasonWaitingForNode).with(foreseen(lifecycle.ReasonInstanceStuck)).with(autoscaled(allows)), Commands{})
+		deleted := slices.Contains(d.Timeline, Moment{ago(21 * time.Minute).Add(allows), "autoscaler deletes the Machine, unless it has joined"})
+		if d.ReplaceAt.IsZero() == want.replaced || deleted != want.deleted || (len(d.Warnings) == 0) != want.replaced {
+			t.Errorf("%v: got %+v", allows, d)
+		}
+	}
+}
+
+func TestAHoldGivesItsCauseWhereThePathCannotBeRead(t *testing.T) {
+	given := waitingCase(time.Hour, lifecycle.ReasonJoinBlocked)
+	given.Facts.Status.JoinHold = &v1.JoinHold{Code: "RouteDrops", Summary: "a route"}
+	given.Facts.CSR = lifecycle.Learn[*lifecycle.CSR](nil, cloud.Errorf(cloud.Blocked, cloud.ReasonForbidden, "no"))
+	if d := Diagnose(given, Commands{}); len(d.Causes) != 1 || d.Causes[0].Code != rootcause.RouteDrops || d.Outlook != NeedsAction || !d.ReplaceAt.IsZero() {
+		t.Errorf("got %+v", d)
 	}
 }
 
@@ -173,7 +315,7 @@ func TestTheReasonForAFailureDoesNotRestOnItsWording(t *testing.T) {
 		c.Facts.Status.Retirement = &v1.Retirement{Cause: v1.RetiredNoCapacity, Finished: true}
 	}
 	for want, given := range map[string]*Case{
-		"InstanceMissing":      waitingCase(0, "").with(warned("NoCapacity")).with(withCondition(v1.InstanceLost, "InstanceMissing")),
+		"InstanceMissing":      waitingCase(0, "").with(warned("NoCapacity")).with(failedFor("InstanceMissing")),
 		"NameConflict":         waitingCase(0, "").with(retired).with(warned("NoCapacity", "NameConflict", "SpecNotUnderstood")),
 		"NoCapacity":           waitingCase(0, "").with(retired),
 		"InvalidConfiguration": waitingCase(0, ""),

@@ -2,19 +2,22 @@ package diagnosis
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/triage"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
@@ -27,7 +30,7 @@ const machinesAtOnce = 8
 
 // Options configure an Investigator.
 type Options struct {
-	// Policy is for the Machines that do not record their join deadline.
+	// Policy stands for the controller's flags. The settings, and what a Machine records, beat it.
 	Policy   lifecycle.Policy
 	Commands Commands
 	// Cloud is nil if the cloud is not to be asked.
@@ -48,8 +51,8 @@ type Investigator struct {
 
 // NewInvestigator returns an Investigator whose work ends with ctx.
 func NewInvestigator(ctx context.Context, cluster client.Reader, options Options) *Investigator {
-	cluster = ReadOnce(cluster)
-	observer := &observe.Observer{Cached: cluster, Live: cluster, Clock: options.Clock}
+	cluster = kube.ReadOnce(cluster)
+	observer := &observe.Observer{Cached: cluster, Live: cluster, Clock: options.Clock, JoinPath: joinpath.NewReader(cluster, options.Clock)}
 	if options.Cloud != nil {
 		observer.Connector = connection.New(cluster, *options.Cloud)
 		observer.Inventory = inventory.NewRegistry(ctx, options.Clock, func(types.NamespacedName) {})
@@ -57,14 +60,23 @@ func NewInvestigator(ctx context.Context, cluster client.Reader, options Options
 	return &Investigator{options: options, cluster: cluster, observer: observer}
 }
 
-// Machines diagnoses Machines that were just read, and keeps their order.
+// Machines diagnoses Machines of one namespace that were just read, and keeps their order.
 func (i *Investigator) Machines(ctx context.Context, machines []machinev1.Machine) []Diagnosis {
+	shared := sync.OnceValue(func() map[string][]rootcause.Cause {
+		all := machinev1.MachineList{Items: machines}
+		_ = i.cluster.List(ctx, &all, client.InNamespace(machines[0].Namespace)) // Those at hand will do.
+		return sharedFaults(all.Items, i.options.Policy, i.options.Now, i.options.Commands)
+	})
 	diagnoses := make([]Diagnosis, len(machines))
 	var group errgroup.Group
 	group.SetLimit(machinesAtOnce)
 	for n := range machines {
 		group.Go(func() error {
-			diagnoses[n] = Diagnose(i.investigate(ctx, &machines[n]), i.options.Commands)
+			c := i.investigate(ctx, &machines[n])
+			if machines[n].Status.NodeRef == nil {
+				c.shared = shared()[machines[n].Name]
+			}
+			diagnoses[n] = Diagnose(c, i.options.Commands)
 			return nil
 		})
 	}
@@ -74,50 +86,63 @@ func (i *Investigator) Machines(ctx context.Context, machines []machinev1.Machin
 
 // Set diagnoses a set, given the diagnoses of its Machines.
 func (i *Investigator) Set(ctx context.Context, set *machinev1.MachineSet, machines []Diagnosis) Diagnosis {
-	events, gaps := i.events(ctx, set)
+	events, gaps := readEvents(ctx, i.cluster, set)
 	d := DiagnoseSet(set, machines, events, i.options.Commands)
 	d.Gaps = gaps
 	return d
 }
 
-// Recorded returns the case of a Machine that rests on the Machine alone.
-func Recorded(machine *machinev1.Machine, fallback lifecycle.Policy, now time.Time) *Case {
-	facts := lifecycle.NewFacts(machine, true)
-	return &Case{Now: now, Policy: policyFor(facts.Status, fallback), Facts: facts}
-}
-
 func (i *Investigator) investigate(ctx context.Context, machine *machinev1.Machine) *Case {
 	c := Recorded(machine, i.options.Policy, i.options.Now)
+	c.Events, c.Gaps = readEvents(ctx, i.cluster, machine)
+	knowsSettings := i.applySettings(ctx, c)
 	seen := &observe.Observation{Facts: c.Facts}
-	c.Events, c.Gaps = i.events(ctx, machine)
 	if i.options.Cloud != nil {
 		i.consultCloud(ctx, c, seen)
 	}
+	i.gatherFacts(ctx, c, seen)
+	readNodes(ctx, i.cluster, c)
+	if machine.Status.NodeRef != nil && machine.DeletionTimestamp == nil {
+		return c
+	}
 
-	needs := []lifecycle.Need{lifecycle.NeedUserData}
-	if machine.Status.NodeRef != nil {
-		i.readNode(ctx, c, machine)
-	} else if machine.DeletionTimestamp == nil && c.server() != nil {
-		needs = append(needs, lifecycle.NeedNodes, lifecycle.NeedCSR, lifecycle.NeedHealthChecks)
+	c.controller = readController(ctx, i.cluster, machine.Namespace)
+	if machine.DeletionTimestamp == nil {
+		i.checkJoinPath(ctx, c)
 	}
-	for _, need := range needs {
-		_ = i.observer.Gather(ctx, seen, need) // A failed read is stored in its fact.
-	}
-	for _, err := range []*cloud.Error{seen.Nodes.Err, seen.CSR.Err, seen.HealthChecks.Err} {
-		if err != nil {
-			c.Gaps = append(c.Gaps, err.Message)
+	// A forecast costs the live reads that a replacement would, so a Machine that is doing well gets none.
+	e := c.evidence()
+	if c.Decision != nil && knowsSettings && e.IsCounting() && !e.DueAt().IsZero() && (!e.StalledSince().IsZero() || e.ProvenCause() != nil) {
+		if forecast, err := i.observer.DecideAt(ctx, seen, c.Policy, e.DueAt()); err == nil && forecast.Err == nil {
+			c.Forecast = &forecast
 		}
 	}
-	c.Facts = seen.Facts
 	return c
 }
 
-// consultCloud adds the controller's decisions to a case, unless they would
+// applySettings lays the controller's ConfigMap over the case's policy.
+func (i *Investigator) applySettings(ctx context.Context, c *Case) (known bool) {
+	base := settings.Defaults()
+	base.Policy = c.Policy
+	loaded, _, err := settings.Load(ctx, i.cluster, c.Facts.Machine.Namespace, base)
+	if err == nil {
+		c.Policy = loaded.Policy
+	} else if c.Facts.Machine.Status.NodeRef == nil {
+		c.Policy.PauseReplacements = c.Facts.Status.Condition(v1.NodeJoined).Reason == string(lifecycle.ReasonReplacementsPaused)
+		c.Gaps = append(c.Gaps, gap("provider's settings", err))
+	}
+	return err == nil
+}
+
+// consultCloud adds the controller's decision to a case, unless that would
 // rest on less than the controller can see.
 func (i *Investigator) consultCloud(ctx context.Context, c *Case, seen *observe.Observation) {
 	decision := lifecycle.Decision{Err: i.outage.Load()}
 	if decision.Err == nil {
-		decision = i.decide(ctx, seen, c.Policy, c.Now)
+		var err error
+		if decision, err = i.observer.DecideAt(ctx, seen, c.Policy, c.Now); err != nil {
+			decision.Err = cloud.AsError(err)
+		}
 	}
 	fallBack := func(because string) {
 		c.Gaps = append(c.Gaps, "going by what the controller has recorded, because "+because)
@@ -133,73 +158,53 @@ func (i *Investigator) consultCloud(ctx context.Context, c *Case, seen *observe.
 		fallBack(err.Message + " (IBMCLOUD_API_KEY can stand in for the secret)")
 	case err != nil:
 		fallBack(err.Message)
-	case decision.Step == lifecycle.Fail && !c.failed() && ownKey:
+	case decision.Step == lifecycle.Fail && !c.evidence().HasFailed() && ownKey:
 		fallBack("your API key may see less than the controller's: " + decision.Message)
-	case seen.CSR.Err != nil && recorded.Condition(v1.NodeJoined).Reason == string(lifecycle.ReasonCSRPending):
-		// The controller may list CSRs, and this user may not.
 	default:
 		c.Decision = &decision
-		if decision.Reason != lifecycle.ReasonWaitingForNode {
-			return
-		}
-		if forecast := i.decide(ctx, seen, c.Policy, decision.WakeAt); forecast.Err == nil {
-			c.Forecast = &forecast
-		}
 	}
 }
 
-// decide is the observer's loop, for any policy and time.
-func (i *Investigator) decide(ctx context.Context, seen *observe.Observation, policy lifecycle.Policy, at time.Time) lifecycle.Decision {
-	for {
-		decision := lifecycle.Decide(&seen.Facts, policy, at)
-		switch {
-		case decision.Need == "":
-			return decision
-		case decision.Need == lifecycle.NeedLiveServer && len(seen.Server.Value.Found) > 0:
-			// The listing is moments old, and nothing is done on the strength of it.
-			seen.Server.Value.Live = true
-		default:
-			if err := i.observer.Gather(ctx, seen, decision.Need); err != nil {
-				return lifecycle.Decision{Err: cloud.AsError(err)}
-			}
+// gatherFacts adds those that an admin wants to see, whether or not the decision needed them.
+func (i *Investigator) gatherFacts(ctx context.Context, c *Case, seen *observe.Observation) {
+	c.Facts = seen.Facts
+	needs := []lifecycle.Need{lifecycle.NeedUserData}
+	if e := c.evidence(); e.Machine.Status.NodeRef == nil && e.Stage != lifecycle.StageDeleting && e.Instance != nil {
+		needs = append(needs, lifecycle.NeedNodes, lifecycle.NeedCSR, lifecycle.NeedHealthChecks, lifecycle.NeedAutoscaler)
+	}
+	for _, need := range needs {
+		_ = i.observer.Gather(ctx, seen, need) // A failed read is stored in its fact.
+	}
+	for _, err := range []*cloud.Error{seen.Nodes.Err, seen.CSR.Err, seen.HealthChecks.Err} {
+		if err != nil {
+			c.Gaps = append(c.Gaps, err.Message)
 		}
 	}
+	c.Facts = seen.Facts
 }
 
-// events returns the events about an object, oldest first, or else a gap.
-func (i *Investigator) events(ctx context.Context, about client.Object) (events []corev1.Event, gaps []string) {
-	var list corev1.EventList
-	if err := i.cluster.List(ctx, &list, client.InNamespace(about.GetNamespace())); err != nil {
-		return nil, []string{gap("events", err)}
+// checkJoinPath checks the path of the Machine's instance, and that of one made from its spec.
+func (i *Investigator) checkJoinPath(ctx context.Context, c *Case) {
+	spec := template.OfMachine(c.Facts.Machine)
+	request := joinpath.Request{
+		UserData: client.ObjectKey{Namespace: spec.Namespace, Name: spec.UserDataSecret()}, ClusterFlags: i.options.Commands.ClusterFlags,
 	}
-	for _, event := range list.Items {
-		if event.InvolvedObject.UID == about.GetUID() {
-			events = append(events, event)
+	if i.observer.Connector != nil && i.outage.Load() == nil {
+		resolved := template.Validator{Cluster: i.cluster, Connector: i.observer.Connector}.Validate(ctx, spec)
+		if cloud.Is(resolved.CloudErr, cloud.Retry) && cloud.AsError(resolved.CloudErr).Reason == cloud.ReasonUnavailable {
+			i.outage.Store(cloud.AsError(resolved.CloudErr))
+		} else {
+			request.Connection, request.Blueprint = resolved.Connection, resolved.Blueprint
+		}
+		if e := c.evidence(); hasLiveInterface(e) {
+			request.Server = e.Instance
 		}
 	}
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-	return events, nil
+	c.snapshot = i.observer.JoinPath.Read(ctx, request)
+	c.path = new(rootcause.Check(c.snapshot))
 }
 
-func (i *Investigator) readNode(ctx context.Context, c *Case, machine *machinev1.Machine) {
-	var nodes corev1.NodeList
-	if err := i.cluster.List(ctx, &nodes); err != nil {
-		c.Gaps = append(c.Gaps, gap("Nodes", err))
-	} else if n := slices.IndexFunc(nodes.Items, func(n corev1.Node) bool { return n.Name == machine.Status.NodeRef.Name }); n >= 0 {
-		c.Node = &nodes.Items[n]
-	} else {
-		c.NodeGone = true
-	}
-	if draining(machine) {
-		var gaps []string
-		c.Pods, gaps = podsToDrain(ctx, i.cluster, machine.Status.NodeRef.Name)
-		c.Gaps = append(c.Gaps, gaps...)
-	}
-}
-
-func gap(what string, err error) string {
-	if apierrors.IsForbidden(err) {
-		return fmt.Sprintf("not allowed to read the %s from the cluster; check the RBAC rules", what)
-	}
-	return fmt.Sprintf("cannot read the %s from the cluster", what)
+// hasLiveInterface reports whether the instance was read, and has its place in the network.
+func hasLiveInterface(e triage.Evidence) bool {
+	return e.Instance != nil && e.Instance.Location.VPCID != "" && len(e.Instance.Addresses) > 0 && e.Instance.State != cloud.Deleting
 }

@@ -11,10 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/lint"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/triage"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/preflight"
 )
 
 // Replicas returns how many Machines a set wants.
@@ -42,30 +44,56 @@ func DiagnoseSet(set *machinev1.MachineSet, machines []Diagnosis, events []corev
 		}
 	}
 
-	wanted := Replicas(set)
+	wanted, fault := Replicas(set), templateFault(set)
 	d := verdict(Joined, Settled, fmt.Sprintf("%d of %s joined", joined, Count(wanted, "Machine")))
 	switch {
 	case present < wanted:
-		d = judgeShortSet(set, present, events, run)
+		d = diagnoseShortSet(set, present, events, run)
+	case fault != nil && (worst.Outlook == Settled || worst.Outlook == InProgress):
+		d = verdict(TemplateInvalid, NeedsAction, d.Summary)
 	case len(machines) == 0:
 		d = verdict(NoMachine, Settled, "spec.replicas is 0, so the set makes no Machine", run.OC("Scale it up", "scale", setResource, set.Name, "--replicas=1"))
 	case worst.Outlook != Settled:
 		d = verdict(Unsettled, worst.Outlook, d.Summary, run.Explain(worst))
 	}
+	if fault != nil {
+		d.Reason, d.Summary = fault.Reason, d.Summary+". "+fault.Message
+		d.Next = append(d.Next, run.Plugin("See each mistake, and how to mend it", "check"))
+		if fault.Reason != string(lifecycle.ReasonJoinBlocked) {
+			d.Next = append(d.Next, run.editSet(set.Name, "Mend the template"))
+		}
+	}
+	d.Causes = CommonCauses(machines)
 	d.Kind, d.Name, d.CreatedAt, d.Machines = "MachineSet", set.Name, set.CreationTimestamp.UTC(), machines
 	return d
 }
 
-func judgeShortSet(set *machinev1.MachineSet, present int, events []corev1.Event, run Commands) Diagnosis {
+func verdict(v Verdict, outlook Outlook, summary string, next ...Step) Diagnosis {
+	return Diagnosis{Verdict: v, Outlook: outlook, Summary: summary, Next: next}
+}
+
+// templateFault goes by the set's controller, which has asked the cloud, and
+// else by what shows without it.
+func templateFault(set *machinev1.MachineSet) *v1.Explanation {
+	if fault := template.Fault(set); fault != nil {
+		return &v1.Explanation{Reason: fault.Reason, Message: fault.Message}
+	}
+	if mistakes := template.OfSet(set).Problems.Errors(); len(mistakes) > 0 && set.Spec.Template.Spec.ProviderSpec.Value != nil {
+		return &v1.Explanation{Reason: string(lifecycle.ReasonInvalidConfiguration), Message: fmt.Sprintf("New Machines will fail: %s", mistakes)}
+	}
+	return nil
+}
+
+func diagnoseShortSet(set *machinev1.MachineSet, present int, events []corev1.Event, run Commands) Diagnosis {
 	short := fmt.Sprintf("the set has %d of %s", present, Count(Replicas(set), "Machine"))
 	log := run.log("machineset-controller", set.Name)
-	if fault := preflight.SelectorFault(set); fault != "" {
+	if fault := lint.SelectorFault(set); fault != "" {
 		return verdict(NoMachine, Final, short+": "+fault, run.editSet(set.Name, "Mend the set"))
 	}
 	if set.DeletionTimestamp != nil {
 		return verdict(NoMachine, Final, short+", and is being deleted")
 	}
-	if paused := conditionOf(set.Status.Conditions, pausedCondition); paused.Status == corev1.ConditionTrue {
+	if paused := triage.Condition(set.Status.Conditions, triage.PausedCondition); paused.Status == corev1.ConditionTrue {
 		return verdict(NoMachine, NeedsAction, short+", and is paused: "+paused.Message, run.OC("Read the set", "get", setResource, set.Name, "-o", "yaml"))
 	}
 	for _, event := range slices.Backward(events) {

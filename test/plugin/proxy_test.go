@@ -21,7 +21,7 @@ type spy struct {
 
 // spy counts the plugin's requests from now on, and has the replies edited whose paths end with a suffix.
 func (w *world) spy(suffix string, edit func([]byte) []byte) *spy {
-	config := shared.Cluster(w.t).Config
+	config := w.Config
 	target, err := url.Parse(config.Host)
 	w.Must(err)
 	s := &spy{requests: map[string]int{}}

@@ -14,13 +14,14 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
-	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
 // Overview is the result of explain with no argument.
 type Overview struct {
 	Machines int `json:"machines"`
-	// Unsettled holds the sets that lack Machines, and the Machines that are not simply Nodes.
+	// Causes say why Machines do not join, each with the Machines that have it.
+	Causes []diagnosis.Cause `json:"causes"`
+	// Unsettled holds the sets that cannot make their Machines, and the Machines that are not simply Nodes.
 	Unsettled []diagnosis.Diagnosis `json:"unsettled"`
 	Gaps      []string              `json:"gaps,omitempty"`
 }
@@ -32,8 +33,9 @@ func New(env *cli.Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain [machine/NAME | machineset/NAME]",
 		Short: "Say why a Machine has no Node, or does not go away",
-		Long: `List every Machine that is not settled, or for one give a verdict, a timeline,
-the evidence and the command to run next.`,
+		Long: `List every Machine that is not settled, under its cause where one is found. For one
+Machine, give the cause, a verdict, its path to the cluster, a timeline, the evidence
+and the command to run next.`,
 		Example: `  # What is not settled?
   oc ibmcloud explain
 
@@ -41,12 +43,16 @@ the evidence and the command to run next.`,
   oc ibmcloud explain machine/demo-7xq2m-worker-1-x4k9p
   oc ibmcloud explain machineset/demo-7xq2m-worker-1
 
-  # The Machines that need a person
-  oc ibmcloud explain -o json | jq -r '.unsettled[] | select(.outlook != "InProgress").name'`,
+  # The commands that mend what is proven
+  oc ibmcloud explain -o json | jq -r '.causes[] | select(.certainty == "Proven").remedy'`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: env.CompleteTargets(""),
 		RunE: func(command *cobra.Command, args []string) error {
-			return explain(command.Context(), env, args, offline, deadlines.Policy)
+			options := diagnosis.Options{Policy: deadlines.Policy, Commands: env.Commands(), Clock: env.Clock}
+			if !offline {
+				options.Cloud = new(env.CloudOptions())
+			}
+			return run(command.Context(), env, args, options)
 		},
 	}
 	command.Flags().BoolVar(&offline, "offline", false, "Do not call IBM Cloud; go by what the controller has recorded")
@@ -54,65 +60,78 @@ the evidence and the command to run next.`,
 	return command
 }
 
-func explain(ctx context.Context, env *cli.Env, args []string, offline bool, policy lifecycle.Policy) error {
-	wanted, err := cli.ParseTarget(args)
+func run(ctx context.Context, env *cli.Env, args []string, options diagnosis.Options) error {
+	target, err := cli.ParseTarget(args)
 	if err != nil && len(args) > 0 {
 		return err
 	}
-	cluster, found, err := env.Connect(ctx)
+	cluster, fleet, err := env.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	options := diagnosis.Options{Policy: policy, Commands: env.Commands(), Clock: env.Clock, Now: env.Clock.Now()}
-	if !offline {
-		options.Cloud = new(env.CloudOptions())
-	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	options.Now = env.Clock.Now()
 	investigator := diagnosis.NewInvestigator(ctx, cluster, options)
 
 	if len(args) == 0 {
-		result := survey(ctx, investigator, found)
-		return env.Print(ctx, result, func(out *output.Page) { printOverview(out, result, env.Commands(), options.Now) })
+		overview := Summarize(Survey(ctx, investigator, fleet))
+		return env.Print(ctx, overview, func(page *output.Page) { PrintOverview(page, overview, options.Commands, options.Now) })
 	}
-	machine, set, err := found.Find(wanted)
+	machine, set, err := fleet.Find(target)
 	if err != nil {
 		return err
 	}
 	var d diagnosis.Diagnosis
 	if set != nil {
-		d = investigator.Set(ctx, set, investigator.Machines(ctx, diagnosis.Members(set, found.Machines)))
+		d = investigator.Set(ctx, set, investigator.Machines(ctx, diagnosis.Members(set, fleet.Machines)))
 	} else {
 		d = investigator.Machines(ctx, []machinev1.Machine{*machine})[0]
 	}
-	return env.Print(ctx, d, func(out *output.Page) { printDiagnosis(out, d, options.Now) })
+	return env.Print(ctx, d, func(page *output.Page) { PrintDiagnosis(page, d, options.Now) })
 }
 
-func survey(ctx context.Context, investigator *diagnosis.Investigator, found cli.Fleet) Overview {
-	result := Overview{Machines: len(found.Machines), Unsettled: []diagnosis.Diagnosis{}}
+// Survey diagnoses a whole fleet. The sets' diagnoses do not repeat their Machines'.
+func Survey(ctx context.Context, investigator *diagnosis.Investigator, fleet cli.Fleet) (machines, sets []diagnosis.Diagnosis) {
+	machines = investigator.Machines(ctx, fleet.Machines)
 	bySet := map[types.UID][]diagnosis.Diagnosis{}
-	for i, d := range investigator.Machines(ctx, found.Machines) {
-		if owner := metav1.GetControllerOf(&found.Machines[i]); owner != nil {
+	for i, d := range machines {
+		if owner := metav1.GetControllerOf(&fleet.Machines[i]); owner != nil {
 			bySet[owner.UID] = append(bySet[owner.UID], d)
 		}
-		if d.Outlook != diagnosis.Settled {
-			result.Unsettled = append(result.Unsettled, d)
-		}
-		result.Gaps = append(result.Gaps, d.Gaps...)
 	}
-	for i, set := range found.Sets {
-		if d := investigator.Set(ctx, &found.Sets[i], bySet[set.UID]); d.Verdict == diagnosis.NoMachine && d.Outlook != diagnosis.Settled {
-			d.Machines = nil
-			result.Unsettled = append(result.Unsettled, d)
-		}
+	for i := range fleet.Sets {
+		d := investigator.Set(ctx, &fleet.Sets[i], bySet[fleet.Sets[i].UID])
+		d.Machines = nil
+		sets = append(sets, d)
 	}
-	SortByUrgency(result.Unsettled)
-	result.Gaps = cli.Distinct(result.Gaps)
-	return result
+	return machines, sets
 }
 
+// Summarize keeps what an admin should look at.
+func Summarize(machines, sets []diagnosis.Diagnosis) Overview {
+	o := Overview{Machines: len(machines), Causes: diagnosis.CommonCauses(machines), Unsettled: []diagnosis.Diagnosis{}}
+	for _, d := range slices.Concat(machines, sets) {
+		// A set with no reason of its own is unsettled only through its Machines.
+		if d.Outlook != diagnosis.Settled && (d.Verdict != diagnosis.Unsettled || d.Reason != "") {
+			o.Unsettled = append(o.Unsettled, d)
+		}
+		o.Gaps = append(o.Gaps, d.Gaps...)
+	}
+	SortByUrgency(o.Unsettled)
+	o.Gaps = cli.Distinct(o.Gaps)
+	return o
+}
+
+// SortByUrgency puts first what an admin should look at first.
 func SortByUrgency(diagnoses []diagnosis.Diagnosis) {
+	rank := func(d diagnosis.Diagnosis) int {
+		if d.Verdict == diagnosis.Unsettled {
+			return 2*diagnosis.Urgency(d) - 1 // It comes after the Machine that makes it so.
+		}
+		return 2 * diagnosis.Urgency(d)
+	}
 	slices.SortStableFunc(diagnoses, func(a, b diagnosis.Diagnosis) int {
-		return cmp.Or(cmp.Compare(diagnosis.Urgency(b), diagnosis.Urgency(a)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.Name, b.Name))
 	})
 }

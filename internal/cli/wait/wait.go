@@ -3,10 +3,8 @@ package wait
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -16,63 +14,45 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
 const pollEvery = 2 * time.Second
 
-// outcome is how a wait ends.
-type outcome string
-
-const (
-	stillComing outcome = ""
-	allJoined   outcome = "Joined"
-	neverJoins  outcome = "Never"
-	timedOut    outcome = "TimedOut"
-)
-
-// Result is the state of a set, and the result of wait.
-type Result struct {
-	Outcome  outcome                 `json:"outcome"`
-	Replicas int                     `json:"replicas"`
-	Stages   map[diagnosis.Stage]int `json:"stages"`
-	// Waiting holds the Machines that have not joined, and the set if it cannot make them.
-	Waiting []diagnosis.Diagnosis `json:"waiting"`
-}
-
 // New returns the command.
 func New(env *cli.Env) *cobra.Command {
 	var timeout time.Duration
 	var deadlines cli.Deadlines
 	command := &cobra.Command{
-		Use:   "wait machineset/NAME",
-		Short: "Follow a MachineSet until all its Machines have joined",
-		Long: `Follow a MachineSet stage by stage.
+		Use:   "wait machineset/NAME...",
+		Short: "Follow MachineSets until all their Machines have joined",
+		Long: `Follow one or more MachineSets stage by stage.
 
-Exits 0 when all its Machines have joined, 1 as soon as one never can, and 2 when
+Exits 0 when all their Machines have joined, 1 as soon as one never can, and 2 when
 time runs out while they are still coming.`,
-		Example: `  oc -n openshift-machine-api scale machinesets.machine.openshift.io demo-7xq2m-worker-1 --replicas=10
-  oc ibmcloud wait machineset/demo-7xq2m-worker-1
+		Example: `  oc ibmcloud wait machineset/demo-7xq2m-worker-1 machineset/demo-7xq2m-worker-2
 
   # Look once
   oc ibmcloud wait machineset/demo-7xq2m-worker-1 --timeout=0`,
-		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: env.CompleteTargets(cli.SetKind),
+		ValidArgsFunction: func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			names, directive := env.CompleteTargets(cli.SetKind)(command, nil, typed)
+			return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
+		},
 		RunE: func(command *cobra.Command, args []string) error {
-			wanted, err := cli.ParseTarget(args)
-			switch {
-			case err != nil || wanted.Kind == cli.MachineKind:
-				return errors.New("wait follows one MachineSet: write machineset/NAME")
-			case timeout < 0:
-				return fmt.Errorf("--timeout is %s: give a positive duration, or 0 to look once", timeout)
-			case !command.Flags().Changed("timeout"):
-				return wait(command.Context(), env, deadlines.Policy, wanted.Name, nil)
-			default:
-				return wait(command.Context(), env, deadlines.Policy, wanted.Name, &timeout)
+			names, err := cli.ParseSets(args)
+			if err != nil {
+				return err
 			}
+			if timeout < 0 {
+				return fmt.Errorf("--timeout is %s: give a positive duration, or 0 to look once", timeout)
+			}
+			w := &waiter{env: env, policy: deadlines.Policy}
+			if command.Flags().Changed("timeout") {
+				w.timeout = &timeout
+			}
+			return w.run(command.Context(), names)
 		},
 	}
 	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait; 0 looks once (default: enough for one replacement under the deadlines in force)")
@@ -80,178 +60,142 @@ time runs out while they are still coming.`,
 	return command
 }
 
-// wait reads only the cluster, and so costs the cloud nothing.
-func wait(ctx context.Context, env *cli.Env, policy lifecycle.Policy, name string, timeout *time.Duration) error {
-	cluster, found, err := env.Connect(ctx)
-	if err != nil {
+// waiter reads only the cluster, and so costs the cloud nothing.
+type waiter struct {
+	env    *cli.Env
+	policy lifecycle.Policy
+	// timeout is nil if the deadlines in force set it.
+	timeout *time.Duration
+
+	cluster client.Reader
+	sets    []followedSet
+}
+
+// followedSet is a set as it was last read.
+type followedSet struct {
+	*machinev1.MachineSet
+	members []machinev1.Machine
+}
+
+func (w *waiter) run(ctx context.Context, names []string) error {
+	if err := w.connect(ctx, names); err != nil {
 		return err
 	}
-	_, set, err := found.Find(cli.Target{Kind: cli.SetKind, Name: name})
-	if err != nil {
-		return err
-	}
-
-	log := &waitLog{Page: env.Progress(), start: env.Clock.Now(), told: map[string]string{}}
-	members := diagnosis.Members(set, found.Machines)
-	for first := true; ; first = false {
-		now, limit := env.Clock.Now(), diagnosis.TimeToJoin(set, members, policy)
-		if timeout != nil {
-			limit = *timeout
+	log := newLog(w.env.Progress(), w.env.Clock.Now())
+	log.announce(names, w.limit())
+	for readErr := error(nil); ; readErr = w.reread(ctx) {
+		now := w.env.Clock.Now()
+		left := w.limit() - now.Sub(log.start)
+		result := w.look(ctx, now, left <= 0)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		if first && limit > 0 {
-			log.Line(output.Plain, "Waiting up to %s for machineset/%s.", diagnosis.Span(limit), name)
-		}
-		state := progressOf(set, diagnose(ctx, env, policy, cluster, members, now), env.Commands())
-		log.update(state, err, now)
-
-		left := limit - now.Sub(log.start)
+		log.update(result, readErr, now)
 		switch {
-		case state.Outcome != stillComing:
-			return conclude(env, state, log)
-		case left <= 0 && err != nil:
-			return err
+		case result.Outcome != stillComing:
+			return w.conclude(result, log)
+		// An API server may restart during a long wait, so only the last failed read counts.
+		case left <= 0 && readErr != nil:
+			return readErr
 		case left <= 0:
-			state.Outcome = timedOut
-			return conclude(env, state, log)
+			result.Outcome = timedOut
+			return w.conclude(result, log)
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-env.Clock.After(min(pollEvery, left)):
-		}
-		// An API server may restart during a long wait, so a failed read ends nothing.
-		set, members, err = reread(ctx, env, cluster, set, members)
-	}
-}
-
-// reread returns what it was given if the cluster cannot be read.
-func reread(ctx context.Context, env *cli.Env, cluster client.Reader, set *machinev1.MachineSet, members []machinev1.Machine) (*machinev1.MachineSet, []machinev1.Machine, error) {
-	fresh := &machinev1.MachineSet{}
-	if err := cluster.Get(ctx, client.ObjectKeyFromObject(set), fresh); apierrors.IsNotFound(err) {
-		set.DeletionTimestamp = new(metav1.NewTime(env.Clock.Now()))
-		return set, nil, nil
-	} else if err != nil {
-		return set, members, cli.Unreadable("cannot read the MachineSet: %w", err)
-	}
-	var machines machinev1.MachineList
-	if err := cluster.List(ctx, &machines, client.InNamespace(set.Namespace), client.MatchingLabels(fresh.Spec.Selector.MatchLabels)); err != nil {
-		return set, members, cli.Unreadable("cannot list the Machines: %w", err)
-	}
-	return fresh, diagnosis.Members(fresh, machines.Items), nil
-}
-
-// diagnose goes by what the controller records, which is cheap, but gives up on
-// a Machine only as explain would: the controller may not be allowed to see its CSR.
-func diagnose(ctx context.Context, env *cli.Env, policy lifecycle.Policy, cluster client.Reader, members []machinev1.Machine, now time.Time) []diagnosis.Diagnosis {
-	investigator := diagnosis.NewInvestigator(ctx, cluster, diagnosis.Options{Policy: policy, Commands: env.Commands(), Clock: env.Clock, Now: now})
-	var all []diagnosis.Diagnosis
-	var doomed []machinev1.Machine
-	for i := range members {
-		if d := diagnosis.Diagnose(diagnosis.Recorded(&members[i], policy, now), env.Commands()); d.Outlook == diagnosis.Final {
-			doomed = append(doomed, members[i])
-		} else {
-			all = append(all, d)
+		case <-w.env.Clock.After(min(pollEvery, left)):
 		}
 	}
-	return append(all, investigator.Machines(ctx, doomed)...)
 }
 
-func progressOf(set *machinev1.MachineSet, all []diagnosis.Diagnosis, commands diagnosis.Commands) Result {
-	state := Result{Replicas: diagnosis.Replicas(set), Stages: map[diagnosis.Stage]int{}, Waiting: []diagnosis.Diagnosis{}}
-	for _, d := range all {
-		if state.Stages[d.Stage]++; d.Stage != diagnosis.StageJoined && d.Stage != diagnosis.StageDeleting {
-			state.Waiting = append(state.Waiting, d)
+func (w *waiter) connect(ctx context.Context, names []string) error {
+	cluster, fleet, err := w.env.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		_, set, err := fleet.Find(cli.Target{Kind: cli.SetKind, Name: name})
+		if err != nil {
+			return err
 		}
+		w.sets = append(w.sets, followedSet{set, diagnosis.Members(set, fleet.Machines)})
 	}
-	present := len(all) - state.Stages[diagnosis.StageDeleting]
-	if whole := diagnosis.DiagnoseSet(set, all, nil, commands); present < state.Replicas {
-		whole.Machines = nil
-		state.Waiting = append(state.Waiting, whole)
+	flags := settings.Defaults()
+	flags.Policy = w.policy
+	// Without the settings, the Machines soon record their deadlines themselves.
+	if loaded, _, err := settings.Load(ctx, cluster, fleet.Namespace, flags); err == nil {
+		w.policy = loaded.Policy
 	}
-	explain.SortByUrgency(state.Waiting)
-
-	switch {
-	case present > state.Replicas:
-		// The set is shrinking, and the Machine that cannot join may be among those to go.
-	case len(state.Waiting) == 0:
-		state.Outcome = allJoined
-	case state.Waiting[0].Outlook == diagnosis.Final:
-		state.Outcome = neverJoins
-	}
-	return state
+	w.cluster = cluster
+	return nil
 }
 
-func conclude(env *cli.Env, state Result, log *waitLog) error {
-	if env.Format != "" {
-		if err := env.Encode(state); err != nil {
+func (w *waiter) limit() time.Duration {
+	if w.timeout != nil {
+		return *w.timeout
+	}
+	var longest time.Duration
+	for _, set := range w.sets {
+		longest = max(longest, diagnosis.TimeToJoin(set.MachineSet, set.members, w.policy))
+	}
+	return longest
+}
+
+// reread leaves a set as it was if the cluster cannot be read.
+func (w *waiter) reread(ctx context.Context) error {
+	for i, set := range w.sets {
+		fresh := &machinev1.MachineSet{}
+		if err := w.cluster.Get(ctx, client.ObjectKeyFromObject(set), fresh); apierrors.IsNotFound(err) {
+			set.DeletionTimestamp, w.sets[i].members = new(metav1.NewTime(w.env.Clock.Now())), nil
+			continue
+		} else if err != nil {
+			return cli.Unreadable("cannot read the MachineSet: %w", err)
+		}
+		var machines machinev1.MachineList
+		if err := w.cluster.List(ctx, &machines, client.InNamespace(set.Namespace), client.MatchingLabels(fresh.Spec.Selector.MatchLabels)); err != nil {
+			return cli.Unreadable("cannot list the Machines: %w", err)
+		}
+		w.sets[i] = followedSet{fresh, diagnosis.Members(fresh, machines.Items)}
+	}
+	return nil
+}
+
+// look goes by what the controller records, which is cheap. But it gives up on a
+// Machine only as explain would: the controller may not be allowed to see its CSR, or be down.
+func (w *waiter) look(ctx context.Context, now time.Time, last bool) Result {
+	commands := w.env.Commands()
+	investigator := diagnosis.NewInvestigator(ctx, w.cluster, diagnosis.Options{Policy: w.policy, Commands: commands, Clock: w.env.Clock, Now: now})
+	results := make([]Result, len(w.sets))
+	for i, set := range w.sets {
+		var diagnoses []diagnosis.Diagnosis
+		var doubtful []machinev1.Machine
+		for j := range set.members {
+			d := diagnosis.Diagnose(diagnosis.Recorded(&set.members[j], w.policy, now), commands)
+			if d.Outlook == diagnosis.Final || last && isAwaited(d) {
+				doubtful = append(doubtful, set.members[j])
+			} else {
+				diagnoses = append(diagnoses, d)
+			}
+		}
+		results[i] = resultOf(set.MachineSet, append(diagnoses, investigator.Machines(ctx, doubtful)...), commands)
+	}
+	return merge(results)
+}
+
+func (w *waiter) conclude(result Result, log *log) error {
+	if w.env.Format != "" {
+		if err := w.env.Encode(result); err != nil {
 			return err
 		}
 	}
-	if state.Outcome == allJoined {
-		log.Line(output.Green, "Done: %s joined.", diagnosis.Count(state.Replicas, "Machine"))
+	log.conclude(result, w.env.Commands(), w.env.Clock.Now())
+	switch result.Outcome {
+	case allJoined:
 		return nil
-	}
-	log.Blank()
-	code := cli.ExitTimedOut
-	if state.Outcome == neverJoins {
-		code = cli.ExitNo
-		explain.PrintCaution(log.Page, state.Waiting)
-		log.Paragraph(output.Red, "Cannot join:", state.Waiting[0].Name+": "+state.Waiting[0].Summary)
-		log.Notes("Note:", state.Waiting[0].Gaps)
-	} else {
-		log.Line(output.Yellow, "Timed out with %d of %s joined.", state.Stages[diagnosis.StageJoined], diagnosis.Count(state.Replicas, "Machine"))
-		if len(state.Waiting) > 0 {
-			explain.PrintCaution(log.Page, state.Waiting)
-			explain.PrintVerdicts(log.Page, state.Waiting, env.Clock.Now())
-		}
-	}
-	switch {
-	case len(state.Waiting) == 0:
-	case state.Waiting[0].Verdict == diagnosis.NoMachine:
-		log.Next(state.Waiting[0].Next...)
+	case neverJoins:
+		return cli.Exit(cli.ExitNo)
 	default:
-		log.Next(env.Commands().Explain(state.Waiting[0]))
-	}
-	return cli.Exit(code)
-}
-
-// waitLog prints a line for each change, which suits a terminal and a CI log alike.
-type waitLog struct {
-	*output.Page
-	start time.Time
-	// last is the last line of counts, and told the last verdict on each Machine.
-	last string
-	told map[string]string
-}
-
-func (l *waitLog) update(state Result, readErr error, now time.Time) {
-	stamp := fmt.Sprintf("%7s", now.Sub(l.start).Truncate(time.Second))
-	counts := []string{fmt.Sprintf("%d/%d joined", state.Stages[diagnosis.StageJoined], state.Replicas)}
-	for _, stage := range []diagnosis.Stage{
-		diagnosis.StageRequested, diagnosis.StageProvisioning, diagnosis.StageBooting,
-		diagnosis.StageReplacing, diagnosis.StageFailed, diagnosis.StageDeleting,
-	} {
-		if n := state.Stages[stage]; n > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n, strings.ToLower(string(stage))))
-		}
-	}
-	line := strings.Join(counts, ", ")
-	if readErr != nil {
-		line = "trying again: " + readErr.Error()
-	}
-	if line != l.last {
-		l.last = line
-		l.Line(output.Plain, "%s  %s", stamp, line)
-	}
-
-	routine := []diagnosis.Verdict{diagnosis.NoMachine, diagnosis.NotSeen, diagnosis.Launching, diagnosis.Booting}
-	for _, d := range state.Waiting {
-		quiet := d.Outlook == diagnosis.Final || (d.Outlook == diagnosis.InProgress && slices.Contains(routine, d.Verdict))
-		if quiet || l.told[d.Name] == string(d.Verdict) {
-			continue
-		}
-		l.told[d.Name] = string(d.Verdict)
-		explain.PrintCaution(l.Page, []diagnosis.Diagnosis{d})
-		l.Line(output.StyleOf(d.Outlook), "%s  %s: %s: %s", stamp, d.Name, d.Verdict, d.Summary)
+		return cli.Exit(cli.ExitTimedOut)
 	}
 }
