@@ -1,0 +1,188 @@
+package gather
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	withheld = "[withheld]"
+	// minSecret keeps the common words of a secret document, such as its version, from being withheld everywhere.
+	minSecret = 8
+	// keyStart is how much of a key counts as the key, since messages cut long values short.
+	keyStart = 20
+)
+
+var (
+	// secretShapes match what is secret whoever's it is.
+	secretShapes = regexp.MustCompile(strings.Join([]string{
+		`eyJ[\w+/=.-]{16,}`, // A JSON Web Token, or any JSON in base64.
+		`sha256~[\w-]{16,}`, // An OpenShift token.
+		`(?i:bearer) [\w+/=.~-]{12,}`,
+		`\{\s*\\*"ignition\\*"\s*:.*`,
+		`(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----)`,
+	}, "|"))
+	secretAssignment = regexp.MustCompile(`(?i)((?:api[_-]?key|token|password|user_?data)\\*["']?\s*[:=]\s*\\*["']?)[^\s"'\\,;&]{8,}`)
+	urlPassword      = regexp.MustCompile(`(://[^/\s:@]+:)[^/\s@]+@`)
+	secretField      = regexp.MustCompile(`(?i)(api[_-]?key|token|password|user[_-]?data)$`)
+	randomWord       = regexp.MustCompile(`[\w+/-]{16,}`)
+)
+
+// redactor withholds the secrets that it was shown, and whatever has the shape
+// of one. The provider itself stores none, but people and tools put them anywhere.
+type redactor struct {
+	secrets  map[string]bool
+	replacer *strings.Replacer
+}
+
+func newRedactor() *redactor { return &redactor{secrets: map[string]bool{}} }
+
+// learn adds a secret, in the forms that it takes on its way through other programs.
+func (r *redactor) learn(secret string) {
+	if len(strings.TrimSpace(secret)) < minSecret {
+		return
+	}
+	for _, text := range []string{secret, strings.TrimSpace(secret)} {
+		quoted := strconv.Quote(text)
+		for _, form := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), base64.StdEncoding.EncodeToString([]byte(text))} {
+			r.secrets[form] = true
+		}
+	}
+	r.replacer = nil
+}
+
+// learnKey takes an API key or a token, or a file of NAME=VALUE lines that holds one.
+func (r *redactor) learnKey(text string) {
+	r.learn(text)
+	for line := range strings.Lines(text) {
+		name, key, assigned := strings.Cut(strings.TrimSpace(line), "=")
+		if !assigned || strings.Trim(key, "=") == "" {
+			key = strings.TrimSpace(line)
+		} else if !secretField.MatchString(strings.TrimSpace(name)) {
+			continue
+		}
+		key = strings.Trim(key, `"' `)
+		r.learn(key)
+		r.learn(key[:min(len(key), keyStart)])
+	}
+}
+
+// learnDocument takes user data, any part of which may be quoted elsewhere.
+func (r *redactor) learnDocument(text string) {
+	r.learn(text)
+	var tree any
+	if json.Unmarshal([]byte(text), &tree) != nil {
+		for line := range strings.Lines(text) {
+			r.learn(line)
+		}
+		for _, word := range randomWord.FindAllString(text, -1) {
+			r.learn(word)
+		}
+		return
+	}
+	mapStrings(tree, func(field, value string) string {
+		if field != asName {
+			r.learn(value)
+		}
+		if content, ok := dataURLContent(value); ok {
+			r.learnDocument(content)
+		}
+		return value
+	})
+}
+
+func dataURLContent(text string) (string, bool) {
+	head, body, ok := strings.Cut(text, ",")
+	if !ok || !strings.HasPrefix(head, "data:") {
+		return "", false
+	}
+	body, err := url.PathUnescape(body)
+	if err != nil || !strings.HasSuffix(head, ";base64") {
+		return body, err == nil
+	}
+	content, err := base64.StdEncoding.DecodeString(body)
+	return string(content), err == nil
+}
+
+func (r *redactor) text(text string) string {
+	if r.replacer == nil {
+		var pairs []string
+		for _, secret := range slices.SortedFunc(maps.Keys(r.secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+			pairs = append(pairs, secret, withheld)
+		}
+		r.replacer = strings.NewReplacer(pairs...)
+	}
+	// Shapes go first: a known secret's start may be common to all tokens, and hide the shape.
+	text = r.replacer.Replace(secretShapes.ReplaceAllString(text, withheld))
+	text = urlPassword.ReplaceAllString(text, "${1}"+withheld+"@")
+	return secretAssignment.ReplaceAllString(text, "${1}"+withheld)
+}
+
+// tree redacts decoded JSON, where no escaping can hide a secret.
+func (r *redactor) tree(tree any) any {
+	return mapStrings(tree, func(field, value string) string {
+		if secretField.MatchString(field) && value != "" {
+			return withheld
+		}
+		return r.text(value)
+	})
+}
+
+// mapStrings rewrites every string of decoded JSON, given the name of its field.
+func mapStrings(tree any, rewrite func(field, value string) string) any {
+	var visit func(field string, node any) any
+	visit = func(field string, node any) any {
+		switch node := node.(type) {
+		case string:
+			return rewrite(field, node)
+		case []any:
+			items := make([]any, len(node))
+			for i, item := range node {
+				items[i] = visit(field, item)
+			}
+			return items
+		case map[string]any:
+			fields := map[string]any{}
+			for name, value := range node {
+				fields[rewrite(asName, name)] = visit(name, value)
+			}
+			return fields
+		default:
+			return node
+		}
+	}
+	return visit("", tree)
+}
+
+// asName stands for the field of a string that is itself a field's name.
+const asName = "."
+
+// withoutUnknown keeps the names of the fields that a decoder passed over, since
+// a misspelt one may be the fault, and withholds their values, which may be anything.
+func withoutUnknown(given, known any) any {
+	switch given := given.(type) {
+	case map[string]any:
+		knownFields, _ := known.(map[string]any)
+		for name, value := range given {
+			given[name] = withoutUnknown(value, knownFields[name])
+		}
+	case []any:
+		knownItems, _ := known.([]any)
+		knownItems = append(knownItems, make([]any, len(given))...)
+		for i, item := range given {
+			given[i] = withoutUnknown(item, knownItems[i])
+		}
+	case string:
+		if known == nil && given != "" {
+			return withheld
+		}
+	}
+	return given
+}
