@@ -30,7 +30,7 @@ type pool struct {
 
 // clonePool makes an empty copy of one of the cluster's worker MachineSets. It
 // is removed when the spec ends, be that by failure or by Ctrl-C.
-func clonePool(ctx context.Context, annotations map[string]string) *pool {
+func clonePool(ctx context.Context) *pool {
 	GinkgoHelper()
 	var all machinev1.MachineSetList
 	Expect(kube.List(ctx, &all, client.InNamespace(cluster.Namespace))).To(Succeed())
@@ -45,7 +45,7 @@ func clonePool(ctx context.Context, annotations map[string]string) *pool {
 	clusterID := template.Labels[machinev1.MachineClusterIDLabel]
 	name := clusterID + "-e2e-" + rand.String(5)
 	template.Labels[cluster.MachineSetLabel] = name
-	template.Annotations = annotations
+	template.Annotations = nil
 	// Keeps the cluster's own workloads off Nodes that are about to go.
 	template.Spec.Taints = append(template.Spec.Taints, corev1.Taint{Key: "ibmcloud.machine.openshift.io/e2e", Effect: corev1.TaintEffectNoSchedule})
 

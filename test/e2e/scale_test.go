@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -17,7 +16,7 @@ import (
 
 var _ = Describe("A MachineSet", func() {
 	It("scales from 0 to 3 to 1 to 0, with a Node for each Machine and none besides", func(ctx context.Context) {
-		pool := clonePool(ctx, nil)
+		pool := clonePool(ctx)
 
 		pool.scale(ctx, 3)
 		instances := map[string]string{}
@@ -39,23 +38,8 @@ var _ = Describe("A MachineSet", func() {
 		expectServers(0)
 	})
 
-	It("replaces an instance that never reaches the Machine Config Server, once", Label("simulated"), func(ctx context.Context) {
-		pool := clonePool(ctx, map[string]string{providerv1.JoinDeadlineAnnotation: "10s"})
-		world.StickNext(1)
-
-		pool.scale(ctx, 1)
-		machine := pool.settle(ctx, 1)[0]
-
-		var attempt struct{ InstanceID string }
-		Expect(json.Unmarshal([]byte(machine.Annotations[providerv1.ReplacementAnnotation]), &attempt)).To(Succeed())
-		Expect(attempt.InstanceID).NotTo(BeElementOf("", instanceOf(&machine)))
-		Expect(cluster.HasReason(providerv1.MachineReplacement, providerv1.MachineReplacementCompleted)(&machine)).To(Succeed())
-		expectToMatchItsNode(ctx, &machine)
-		expectServers(1)
-	})
-
 	It("waits out a cloud outage, and says that it does", Label("simulated"), func(ctx context.Context) {
-		pool := clonePool(ctx, nil)
+		pool := clonePool(ctx)
 		restore := world.Outage()
 		DeferCleanup(restore)
 

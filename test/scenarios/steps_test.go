@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -104,6 +105,36 @@ func (s trial) waits(machine *machinev1.Machine, reason string) *machinev1.Machi
 	return s.AwaitMachine(machine.Name, cluster.HasReason(v1.Waiting, reason))
 }
 
+// waitsWith waits for a Machine to be held up for any reason, and to pass the checks.
+func (s trial) waitsWith(machine *machinev1.Machine, checks ...cluster.MachineCheck) {
+	s.t.Helper()
+	s.unlessFailed(machine, append(checks, conditionSays(v1.Waiting, corev1.ConditionTrue))...)
+}
+
+// unlessFailed waits for a Machine to pass the checks, and gives up at once if it fails or goes.
+func (s trial) unlessFailed(machine *machinev1.Machine, checks ...cluster.MachineCheck) {
+	s.t.Helper()
+	s.Eventually(func() (unmet error) {
+		current := s.Machine(machine.Name)
+		if cluster.InPhase(machinev1.PhaseFailed)(current) == nil {
+			s.t.Fatal(cluster.Describe(current))
+		}
+		for _, check := range checks {
+			unmet = errors.Join(unmet, check(current))
+		}
+		return unmet
+	})
+}
+
+func inAnyPhase(phases ...string) cluster.MachineCheck {
+	return func(m *machinev1.Machine) error {
+		if !slices.Contains(phases, ptr.Deref(m.Status.Phase, "")) {
+			return fmt.Errorf("in none of %q: %s", phases, cluster.Describe(m))
+		}
+		return nil
+	}
+}
+
 // kept waits for a Machine to say why it has no Node, with its first instance untouched.
 func (s trial) kept(machine *machinev1.Machine, reason string) *machinev1.Machine {
 	s.t.Helper()
@@ -134,9 +165,7 @@ func (s trial) replaced(machine *machinev1.Machine) (first, second simulator.Ser
 	s.expect(s.node(machine.Name).Spec.ProviderID).To(Equal(s.ProviderID(second)))
 	s.Must(cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementCompleted)(machine))
 
-	var record map[string]string
-	s.Must(json.Unmarshal([]byte(machine.Annotations[v1.ReplacementAnnotation]), &record))
-	s.expect(record).To(And(HaveKeyWithValue("instanceId", first.ID), HaveKey("reason"), HaveKey("requestedAt")))
+	s.expect(s.attemptOf(machine).InstanceID).To(Equal(first.ID))
 	return first, second
 }
 

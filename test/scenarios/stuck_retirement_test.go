@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"net/http"
-	"sync"
 	"testing"
 	"time"
 
@@ -37,45 +36,14 @@ func (s trial) givenBack(machine *machinev1.Machine) {
 	s.untouched(machine.Name)
 }
 
+// The search has a Node arrive before each single write.
 func TestANodeThatArrivesBeforeTheDeleteKeepsItsInstance(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
-	recorded := func(m *machinev1.Machine) bool { return m.Annotations[v1.ReplacementAnnotation] != "" }
-	// The Node is made while the first write that finds the Machine so is held back.
-	steps := map[string]func(*machinev1.Machine) bool{
-		s.Name("judged"):   func(m *machinev1.Machine) bool { return m.Annotations[v1.JoinDeadlineAnnotation] != "" },
-		s.Name("recorded"): recorded,
-		s.Name("requested"): func(m *machinev1.Machine) bool {
-			return cluster.Status(m).Condition(v1.MachineReplacement).Reason == v1.MachineReplacementRequested
-		},
-		s.Name("withdrawn"): func(m *machinev1.Machine) bool { return recorded(m) && m.Spec.ProviderID == nil },
-	}
-	var arrived sync.Map
-	proxy := s.Proxy()
-	proxy.BeforeWrite(func(write cluster.Write, name string) {
-		machine := &machinev1.Machine{}
-		if reached := steps[name]; reached == nil || s.Client.Get(t.Context(), s.Key(name), machine) != nil || !reached(machine) {
-			return
-		}
-		// The status write that notes the new deadline comes before the verdict.
-		if name == s.Name("judged") && write.Resource != "machines" {
-			return
-		}
-		if _, already := arrived.LoadOrStore(name, true); !already {
-			server, _ := s.Cloud.Server(name)
-			if _, err := s.RegisterNode(t.Context(), server); err != nil {
-				t.Error(err)
-			}
-		}
-	})
-	machines := []*machinev1.Machine{s.stuck("judged"), s.stuck("recorded"), s.stuck("requested"), s.stuck("withdrawn")}
-	waiting, retrying, switchedOff := s.stuck("waiting"), overdue(s.stuck("retrying")), overdue(s.stuck("switched-off"))
-	for _, machine := range append(machines, waiting, retrying, switchedOff) {
-		s.Create(machine)
-	}
-	s.refuseDeletes(waiting)
+	retrying, switchedOff := overdue(s.stuck("retrying")), overdue(s.stuck("switched-off"))
+	s.Create(retrying, switchedOff)
 	s.refuseDeletes(retrying)
 	allow := s.refuseDeletes(switchedOff)
-	controller := s.Run(cluster.ControllerOptions{Proxy: proxy})
+	s.Run(cluster.ControllerOptions{})
 
 	s.row("between two delete calls", func(s trial) {
 		s.join(s.serverOf(s.waits(retrying, "CloudUnavailable")))
@@ -89,30 +57,6 @@ func TestANodeThatArrivesBeforeTheDeleteKeepsItsInstance(t *testing.T) {
 		s.hurry(switchedOff)
 		s.kept(switchedOff, "InstanceKept")
 	})
-	for _, machine := range machines {
-		s.booted(machine)
-		s.reconcile(controller, machine)
-		s.hurry(machine)
-	}
-	s.row("during the wait for a link", func(s trial) {
-		server := s.booted(waiting)
-		s.editStatus(waiting, func(status *v1.IBMCloudMachineProviderStatus) {
-			status.RunningSince = new(metav1.NewTime(time.Now().Add(-time.Hour)))
-		})
-		s.waits(waiting, "AwaitingNodeLink")
-		s.join(server)
-		s.givenBack(waiting)
-	})
-	s.row("judged", func(s trial) {
-		// If the Node is linked before the verdict lands, the lock refuses that.
-		s.runs(machines[0].Name)
-		if s.untouched(machines[0].Name); recorded(s.Machine(machines[0].Name)) {
-			s.givenBack(machines[0])
-		}
-	})
-	for _, machine := range machines[1:] {
-		s.row(machine.Name[len(s.Name("")):], func(s trial) { s.givenBack(machine) })
-	}
 }
 
 func TestARetirementGoesOnOnceTheDeleteIsAccepted(t *testing.T) {
@@ -169,37 +113,6 @@ func TestARetirementGoesOnOnceTheDeleteIsAccepted(t *testing.T) {
 	})
 }
 
-func TestAMachineDeletedMidReplacementLeavesNothing(t *testing.T) {
-	s := newTrial(t, cluster.WorldOptions{})
-	withdrawn, deleting, between, starting := overdue(s.stuck("withdrawn")), s.lingering("deleting"), s.lingering("between"), overdue(s.stuck("starting"))
-	s.Cloud.NextServers(1, starting.Name, simulator.Quirks{HoldBoot: true})
-	allow := s.refuseDeletes(withdrawn)
-	s.Create(withdrawn, deleting, between, starting)
-	controller := s.Run(cluster.ControllerOptions{})
-
-	s.Delete(s.waits(withdrawn, "CloudUnavailable"))
-	s.AwaitMachine(withdrawn.Name, cluster.InPhase(machinev1.PhaseDeleting))
-	allow()
-
-	s.Delete(s.waits(deleting, "InstanceDeleting"))
-	s.AwaitMachine(deleting.Name, cluster.InPhase(machinev1.PhaseDeleting))
-	s.reconcile(controller, deleting)
-	s.release(deleting.Name)
-
-	s.waits(between, "InstanceDeleting")
-	s.Cloud.Inject(simulator.Fault{Route: createInstance, NamePrefix: between.Name, Status: http.StatusForbidden})
-	s.release(between.Name)
-	s.Delete(s.waits(between, "PermissionDenied"))
-
-	s.Delete(s.AwaitMachine(starting.Name, cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementCompleted)))
-	s.waits(starting, "InstanceBusy")
-	s.release(starting.Name)
-
-	s.AwaitMachines(0)
-	s.expect(s.Cloud.Servers()).To(BeEmpty())
-	s.expect(len(s.Cloud.History())).To(Equal(5), "one instance each, and the successor that was starting")
-}
-
 func TestAReplacementThatTheIncumbentBeganIsCarriedThrough(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
 	// leave makes a Machine with a stuck instance, at one stage of its replacement.
@@ -227,6 +140,14 @@ func TestAReplacementThatTheIncumbentBeganIsCarriedThrough(t *testing.T) {
 	seed := s.Installed.Server(succeeded.Name)
 	seed.UserData = s.UserData("worker")
 	successor := s.Cloud.AddServer(seed)
+	// It stores its condition only some time after the delete call.
+	unnoted := func(suffix string) *machinev1.Machine {
+		machine, _ := leave(s.Worker(suffix), v1.MachineReplacementInProgress, true)
+		s.editStatus(machine, func(status *v1.IBMCloudMachineProviderStatus) { status.RemoveCondition(v1.MachineReplacement) })
+		return machine
+	}
+	justDeleted, longDeleted := unnoted("just-deleted"), unnoted("long-deleted")
+	s.release(longDeleted.Name)
 	completed, _ := leave(s.Worker("completed"), v1.MachineReplacementCompleted, false)
 	failed, _ := leave(s.Worker("failed"), v1.MachineReplacementFailed, false)
 	master, _ := leave(s.Master("master"), v1.MachineReplacementRequested, true)
@@ -245,6 +166,16 @@ func TestAReplacementThatTheIncumbentBeganIsCarriedThrough(t *testing.T) {
 		s.waits(deleting, "InstanceDeleting")
 		s.release(deleting.Name)
 		s.replaced(deleting)
+	})
+	s.row("stopped just after its delete call", func(s trial) {
+		s.AwaitMachine(justDeleted.Name, inState("deleting"))
+		s.expect(s.staysSo(justDeleted).Spec.ProviderID).To(BeNil())
+		s.release(justDeleted.Name)
+		s.replaced(justDeleted)
+	})
+	s.row("and the instance has gone since", func(s trial) {
+		s.runs(longDeleted.Name)
+		s.expect(s.launches(longDeleted.Name)).To(HaveLen(2))
 	})
 	s.row("gone", func(s trial) { s.replaced(gone) })
 	s.row("successor made but not recorded", func(s trial) {

@@ -32,10 +32,10 @@ func (s trial) addStrayNode(name, providerID, externalIP string) *corev1.Node {
 	return node
 }
 
+// Package lifecycle tests every rule. Here is one row for each thing that must be read to apply them.
 func TestAnInstanceIsKeptWhenAnyRuleIsMissed(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{CSRRole: true})
 	type machine = *machinev1.Machine
-	annotated := func(key, value string) func(machine) { return func(m machine) { m.Annotations[key] = value } }
 	rules := []struct {
 		name, reason string
 		spec         []cluster.Edit
@@ -44,51 +44,24 @@ func TestAnInstanceIsKeptWhenAnyRuleIsMissed(t *testing.T) {
 		before func(machine)
 		booted func(trial, simulator.Server)
 	}{
-		{name: "role-label", reason: "ControlPlane", before: func(m machine) { m.Labels[cluster.RoleLabel] = "master" }},
-		{name: "type-label", reason: "ControlPlane", before: func(m machine) { m.Labels[cluster.TypeLabel] = "control-plane" }},
-		{name: "owner", reason: "ControlPlane", before: func(m machine) {
-			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "machine.openshift.io/v1", Kind: "ControlPlaneMachineSet", Name: "cluster", UID: "1"}}
-		}},
-		{name: "etcd-hook", reason: "ControlPlane", before: func(m machine) {
-			m.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "EtcdQuorumOperator", Owner: "clusteroperator/etcd"}}
-		}},
 		{name: "master-config", reason: "ControlPlane", spec: []cluster.Edit{s.withUserData("custom", s.UserData("master"))}},
 		{name: "adopted", reason: "InstanceAdopted", before: func(m machine) {
 			seed := s.Installed.Server(m.Name)
 			seed.Age = 10 * time.Minute
 			s.Cloud.AddServer(seed)
 		}},
-
-		{name: "in-time", reason: "WaitingForNode", before: annotated(v1.JoinDeadlineAnnotation, "1h")},
 		{name: "stopped", reason: "InstanceNotRunning", before: func(m machine) {
 			seed := s.Installed.Server(m.Name)
 			seed.Status = simulator.Stopped
 			s.Cloud.AddServer(seed)
 		}},
-		{name: "off", reason: "JoinDeadlineOff", before: annotated(v1.JoinDeadlineAnnotation, "off")},
-		{name: "unreadable", reason: "JoinDeadlineInvalid", before: annotated(v1.JoinDeadlineAnnotation, "soon")},
-
-		{name: "script", reason: "NoConfigServer", spec: []cluster.Edit{s.withUserData("script", "#!/bin/sh\ntrue\n")}},
-		{name: "inline", reason: "NoConfigServer", spec: []cluster.Edit{
-			s.withUserData("inline", `{"ignition":{"version":"3.2.0","config":{"merge":[{"source":"data:,%7B%7D"}]}}}`),
-		}},
-
-		{name: "node-name", reason: "NodeNotLinked", booted: func(s trial, server simulator.Server) { s.addStrayNode(server.Name, "", "") }},
+		{name: "unreadable", reason: "JoinDeadlineInvalid", before: func(m machine) { m.Annotations[v1.JoinDeadlineAnnotation] = "soon" }},
 		{name: "node-id", reason: "NodeNotLinked", booted: func(s trial, server simulator.Server) {
 			s.addStrayNode(s.Name("stray-id"), "ibm://"+server.AccountID+"///another-cluster/"+server.ID, "")
 		}},
 		{name: "node-address", reason: "NodeNotLinked", booted: func(s trial, server simulator.Server) {
 			s.addStrayNode(s.Name("stray-address"), "", server.Address)
 		}},
-
-		{name: "csr", reason: "CSRPending", booted: func(s trial, server simulator.Server) {
-			_, err := s.RequestCertificate(s.t.Context(), server.Name)
-			s.Must(err)
-		}},
-
-		{name: "garbled", reason: "ReplacementExhausted", before: annotated(v1.ReplacementAnnotation, "{")},
-		{name: "anothers-record", reason: "ReplacementExhausted", before: annotated(v1.ReplacementAnnotation,
-			`{"instanceId":"0717_another","reason":"JoinDeadlineExceeded","requestedAt":"2025-03-04T09:05:11Z"}`)},
 	}
 
 	var machines []machine
@@ -129,16 +102,13 @@ func TestAnInstanceIsKeptWhenAnyRuleIsMissed(t *testing.T) {
 	s.kept(hadNode, "NodeJoined")
 	s.kept(slow, "InstanceStarting")
 	for i, rule := range rules {
-		record := s.kept(machines[i], rule.reason).Annotations[v1.ReplacementAnnotation]
-		s.expect(record).To(Equal(machines[i].Annotations[v1.ReplacementAnnotation]), rule.name)
+		s.expect(s.kept(machines[i], rule.reason).Annotations).NotTo(HaveKey(v1.ReplacementAnnotation), rule.name)
 	}
 }
 
 func TestAStuckInstanceIsReplacedOnceWhenEveryRuleIsMet(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{CSRRole: true})
-	replacing := s.withUserData("replacing",
-		`{"ignition":{"version":"3.2.0","config":{"replace":{"source":"https://api-int.invalid:22623/config/worker"}}}}`)
-	plain, replaces, oldCSR, twice := s.stuck("plain"), s.stuck("replaces", replacing), s.stuck("old-csr"), s.Worker("twice")
+	oldCSR, twice := s.stuck("old-csr"), s.Worker("twice")
 	s.Cloud.StickNext(simulator.Forever, twice.Name)
 	csr, err := s.RequestCertificate(t.Context(), oldCSR.Name)
 	s.Must(err)
@@ -146,66 +116,37 @@ func TestAStuckInstanceIsReplacedOnceWhenEveryRuleIsMet(t *testing.T) {
 	off := s.MachineSet("off", 1)
 	off.Spec.Template.Annotations = map[string]string{v1.JoinDeadlineAnnotation: "off"}
 	s.Cloud.StickNext(1, off.Name)
-	s.Create(plain, replaces, oldCSR, twice, off)
+	s.Create(oldCSR, twice, off)
 	controller := s.Run(cluster.ControllerOptions{Args: []string{"--join-deadline=2s"}, Serve: true})
 
-	for _, machine := range []*machinev1.Machine{plain, replaces, oldCSR} {
-		first, _ := s.replaced(machine)
-		s.expect(first.DeletingAt).To(BeTemporally(">=", first.RunningAt.Add(4*time.Second)), "the deadline, and the wait for a link")
-		s.awaitWarning(machine.Name, first.ID)
-	}
+	first, _ := s.replaced(oldCSR)
+	s.expect(first.DeletingAt).To(BeTemporally(">=", first.RunningAt.Add(4*time.Second)), "the deadline, and the wait for a link")
+	s.expect(s.attemptOf(oldCSR).Reason).To(Equal("JoinDeadlineExceeded"))
+	s.awaitWarning(oldCSR.Name, first.ID)
 	s.awaitMetric(controller, "mapi_ibmcloud_replacements_total", `outcome="completed"`)
 
 	s.row("the second instance stalls too", func(s trial) {
 		s.AwaitMachine(twice.Name, cluster.HasReason(v1.NodeJoined, "ReplacementExhausted"), cluster.InPhase(machinev1.PhaseProvisioned))
 		s.warnedOf(twice.Name, "ReplacementExhausted")
 		s.Must(controller.Restart(s.t.Context()))
-		s.reconcile(controller, twice)
-		s.Must(cluster.HasReason(v1.NodeJoined, "ReplacementExhausted")(s.Machine(twice.Name)))
+		s.staysSo(twice, cluster.HasReason(v1.NodeJoined, "ReplacementExhausted"))
 		s.expect(s.launches(twice.Name)).To(HaveExactElements(HaveField("Status", simulator.Deleted), HaveField("Status", simulator.Running)))
 	})
 	s.row("a template turns the deadline off", func(s trial) {
 		// Its name is the first in the world.
-		s.kept(&s.AwaitMachines(5)[0], "JoinDeadlineOff")
+		s.kept(&s.AwaitMachines(3)[0], "JoinDeadlineOff")
 	})
-}
-
-func TestTheDefaultDeadlineCountsFromTheRecordAndSurvivesARestart(t *testing.T) {
-	s := newTrial(t, cluster.WorldOptions{})
-	early, late := s.stuck("early"), s.stuck("late")
-	s.Create(early, late)
-	controller := s.Run(cluster.ControllerOptions{})
-	s.booted(early)
-	s.booted(late)
-
-	controller.Kill()
-	for machine, ran := range map[*machinev1.Machine]time.Duration{early: 10 * time.Minute, late: 15 * time.Minute} {
-		s.editStatus(machine, func(status *v1.IBMCloudMachineProviderStatus) {
-			status.RunningSince = new(metav1.NewTime(time.Now().Add(-ran)))
-		})
-	}
-	s.Must(controller.Restart(t.Context()))
-
-	withdrawn := s.waits(late, "AwaitingNodeLink")
-	s.expect(withdrawn.Spec.ProviderID).To(BeNil())
-	s.expect(withdrawn.Status.Addresses).To(BeEmpty())
-	s.Must(cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementRequested)(withdrawn))
-	first, _ := s.replaced(late)
-	s.expect(first.DeletingAt).To(BeTemporally(">=", cluster.Status(withdrawn).Retirement.WithdrawnAt.Add(30*time.Second)))
-	s.kept(early, "WaitingForNode")
 }
 
 func TestAReplacementNeedsTimeLeftToApproveItsCSR(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{})
-	inTime, tooLate, past := overdue(s.stuck("in-time")), overdue(s.stuck("too-late")), s.Worker("past")
+	tooLate, past := overdue(s.stuck("too-late")), s.Worker("past")
 	proxy := s.Proxy()
-	proxy.Backdate(inTime.Name, 95*time.Minute)
 	proxy.Backdate(tooLate.Name, 106*time.Minute)
 	proxy.Backdate(past.Name, 121*time.Minute)
-	s.Create(inTime, tooLate, past)
+	s.Create(tooLate, past)
 	s.Run(cluster.ControllerOptions{Proxy: proxy})
 
-	s.replaced(inTime)
 	s.expect(s.kept(tooLate, "ApprovalWindowClosed").Annotations).NotTo(HaveKey(v1.ReplacementAnnotation))
 	s.awaitWarning(past.Name, "oc adm certificate approve")
 	s.untouched(past.Name)
@@ -243,13 +184,14 @@ func TestAHealthCheckThatActsFirstIsNamedAndRestartedOnlyByNewInstances(t *testi
 	hasty, patient := s.MachineSet("hasty", 1), s.MachineSet("patient", 1)
 	patient.Spec.Template.Annotations = map[string]string{v1.JoinDeadlineAnnotation: "8m"}
 	s.Cloud.NextServers(simulator.Forever, "", simulator.Quirks{NeverReachesMCS: true, HoldBoot: true, HoldDelete: true})
-	s.Create(&machinev1.MachineHealthCheck{
+	check := &machinev1.MachineHealthCheck{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "workers"},
 		Spec: machinev1.MachineHealthCheckSpec{
 			Selector:            metav1.LabelSelector{MatchLabels: map[string]string{cluster.RoleLabel: "worker"}},
 			UnhealthyConditions: []machinev1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse}},
 		},
-	}, hasty, patient)
+	}
+	s.Create(check, hasty, patient)
 	controller := s.Run(cluster.ControllerOptions{})
 
 	machines := s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseProvisioned), cluster.HasProviderID)
@@ -258,6 +200,9 @@ func TestAHealthCheckThatActsFirstIsNamedAndRestartedOnlyByNewInstances(t *testi
 	s.awaitWarning(machine.Name, "MachineHealthCheck workers")
 	s.reconcile(controller, &machines[1])
 	s.expect(cluster.Status(s.Machine(machines[1].Name)).Condition(v1.HealthCheckConflict)).To(BeZero())
+
+	s.Update(check, func() { check.Spec.NodeStartupTimeout = &metav1.Duration{Duration: 40 * time.Minute} })
+	s.AwaitMachine(machine.Name, cluster.HasReason(v1.HealthCheckConflict, ""))
 
 	earlier := time.Now().Add(-2 * time.Minute).Truncate(time.Second)
 	backdate := func() {

@@ -1,0 +1,158 @@
+package scenarios
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+func (s trial) publishes(server simulator.Server) cluster.MachineCheck {
+	return func(m *machinev1.Machine) error {
+		if id := m.Spec.ProviderID; id == nil || *id != s.ProviderID(server) {
+			return fmt.Errorf("the provider ID does not name %s: %s", server.ID, cluster.Describe(m))
+		}
+		return nil
+	}
+}
+
+func TestAnOldProviderIDThatIsAppliedAgainLosesNoSuccessor(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{Cloud: simulator.Settings{BootTime: 1}})
+	s.Cloud.NoCapacity("", "mx2-8x64")
+	staying, leaving, midway := overdue(s.stuck("staying")), overdue(s.stuck("leaving")), s.lingering("midway")
+	fellBack := overdue(s.Worker("fell-back", withProfiles("mx2-8x64", "bx2-4x16")))
+	s.Create(staying, leaving, midway, fellBack)
+	controller := s.Run(cluster.ControllerOptions{})
+	reapply := func(machine *machinev1.Machine) {
+		s.Update(machine, func() { machine.Spec.ProviderID = new(s.ProviderID(s.launches(machine.Name)[0])) })
+	}
+	s.waits(midway, "InstanceDeleting")
+	for _, machine := range []*machinev1.Machine{staying, leaving, fellBack} {
+		s.runs(machine.Name)
+	}
+
+	controller.Kill()
+	for _, machine := range []*machinev1.Machine{staying, leaving, midway, fellBack} {
+		reapply(machine)
+	}
+	s.Delete(leaving)
+	s.release(midway.Name)
+	s.Must(controller.Restart(t.Context()))
+
+	s.row("deleted at once", func(s trial) {
+		s.AwaitGone(leaving)
+		s.expect(s.launches(leaving.Name)).To(HaveEach(HaveField("Status", simulator.Deleted)))
+	})
+	s.row("before there is a successor", func(s trial) { s.replaced(midway) })
+	for name, machine := range map[string]*machinev1.Machine{"after a replacement": staying, "after a fallback": fellBack} {
+		s.row(name, func(s trial) {
+			s.unlessFailed(machine, cluster.InPhase(machinev1.PhaseRunning), s.publishes(s.launches(machine.Name)[1]))
+		})
+	}
+	s.deleteEverything()
+}
+
+func TestAMachineRestoredFromBeforeItsReplacementAdoptsOnlyThisClustersNamesake(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	restore := func(suffix string, tags ...string) (*machinev1.Machine, simulator.Server) {
+		former := s.addOldServer(suffix)
+		s.Must(s.Cloud.DeleteServer(former.ID))
+		machine := s.Worker(suffix)
+		machine.Finalizers, machine.Spec.ProviderID = []string{machinev1.MachineFinalizer}, new(s.ProviderID(former))
+		successor := s.addOldServer(suffix, tags...)
+		s.Create(machine)
+		return machine, successor
+	}
+	ours, successor := restore("ours", ownedTag(s.ClusterID))
+	deleted, _ := restore("deleted", ownedTag(s.ClusterID))
+	untagged, bare := restore("untagged")
+	anothers, foreign := restore("anothers", ownedTag(otherCluster))
+	s.Delete(deleted)
+	s.Run(cluster.ControllerOptions{})
+
+	s.row("with this cluster's tag", func(s trial) {
+		s.unlessFailed(ours, cluster.InPhase(machinev1.PhaseRunning), s.publishes(successor))
+	})
+	for name, machine := range map[string]*machinev1.Machine{"with no tag": untagged, "with another cluster's": anothers} {
+		s.row(name, func(s trial) { s.ends(machine.Name, machinev1.PhaseFailed) })
+	}
+	s.Delete(ours, untagged, anothers)
+	s.AwaitMachines(0)
+	s.expect(s.Cloud.Servers()).To(ConsistOf(HaveField("ID", bare.ID), HaveField("ID", foreign.ID)))
+}
+
+// The operator's node linker remembers each Node's readiness by name, and sets
+// nodeRef only when that changes. So it never links a Node to a second Machine.
+func TestTheUnlinkedNodeOfARestoredMachineIsDrained(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	mended, busy, hooked, excluded := s.Worker("mended"), s.Worker("busy"), s.Worker("hooked"), s.Worker("excluded")
+	hooked.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "Backup", Owner: "example"}}
+	excluded.Annotations = map[string]string{"machine.openshift.io/exclude-node-draining": ""}
+	machines := []*machinev1.Machine{mended, busy, hooked, excluded}
+	s.Create(mended, busy, hooked, excluded)
+	controller := s.Run(cluster.ControllerOptions{})
+	s.AwaitMachines(len(machines), cluster.InPhase(machinev1.PhaseRunning))
+
+	controller.Kill()
+	pods := map[string]*corev1.Pod{}
+	for _, machine := range machines {
+		s.Update(machine, func() { machine.Finalizers = nil })
+		s.Delete(machine)
+		*machine = machinev1.Machine{Spec: machine.Spec, ObjectMeta: metav1.ObjectMeta{
+			Namespace: machine.Namespace, Name: machine.Name, Labels: machine.Labels, Annotations: machine.Annotations,
+		}}
+		s.Create(machine)
+		pod, err := s.RunPod(t.Context(), machine.Name, machine.Name)
+		s.Must(err)
+		s.Update(pod, func() { pod.Finalizers = []string{"example.com/slow-to-stop"} })
+		pods[machine.Name] = pod
+	}
+	s.Must(controller.Restart(t.Context()))
+	s.AwaitMachines(len(machines), cluster.InPhase(machinev1.PhaseProvisioned))
+
+	s.row("a person can link it", func(s trial) {
+		patch := fmt.Sprintf(`{"status":{"nodeRef":{"kind":"Node","name":%q}}}`, mended.Name)
+		output, err := exec.CommandContext(s.t.Context(), shared.Cluster(s.t).Kubectl, "--kubeconfig", s.Kubeconfig, "--cache-dir", s.t.TempDir(),
+			"patch", "machines.machine.openshift.io", mended.Name, "--subresource=status", "--type=merge", "-p", patch).CombinedOutput()
+		s.expect(err).NotTo(HaveOccurred(), "%s", output)
+		s.AwaitMachine(mended.Name, cluster.InPhase(machinev1.PhaseRunning), cluster.HasReason(v1.NodeJoined, "NodeJoined"))
+	})
+	drains := func(s trial, machine *machinev1.Machine) {
+		pod := pods[machine.Name]
+		s.Eventually(func() error {
+			s.untouched(machine.Name)
+			if s.Must(s.Client.Get(s.t.Context(), client.ObjectKeyFromObject(pod), pod)); pod.DeletionTimestamp == nil {
+				return fmt.Errorf("the pod is not evicted: %s", cluster.Describe(s.Machine(machine.Name)))
+			}
+			return nil
+		})
+		s.reconcile(controller, machine)
+		s.untouched(machine.Name)
+		s.Update(pod, func() { pod.Finalizers = nil })
+		s.AwaitGone(machine)
+		s.AwaitGone(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: machine.Name}})
+	}
+	s.row("its pods go before its instance", func(s trial) {
+		s.Delete(busy)
+		drains(s, busy)
+	})
+	s.row("a pre-drain hook is waited for", func(s trial) {
+		s.Delete(hooked)
+		s.eventually(func() []corev1.Event { s.untouched(hooked.Name); return s.Events(hooked.Name) }).Should(ContainElement(HaveField("Reason", "DrainBlocked")))
+		s.Update(hooked, func() { hooked.Spec.LifecycleHooks.PreDrain = nil })
+		drains(s, hooked)
+	})
+	s.row("unless draining is turned off", func(s trial) {
+		s.Delete(excluded)
+		s.AwaitGone(excluded)
+	})
+}

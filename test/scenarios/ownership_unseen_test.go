@@ -1,0 +1,82 @@
+package scenarios
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+// addOldServer makes an instance that joins, and is too old for reads to lag behind it.
+func (s trial) addOldServer(suffix string, tags ...string) simulator.Server {
+	seed := s.Installed.Server(s.Name(suffix))
+	seed.Age, seed.UserData, seed.Tags = time.Hour, s.UserData("worker"), tags
+	return s.Cloud.AddServer(seed)
+}
+
+func TestAKeyThatLosesTheResourceGroupWaitsForAPerson(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{NetworkResourceGroup: "network"})
+	staying, leaving, gone, inherited := s.Worker("staying"), s.Worker("leaving"), s.Worker("gone"), s.Worker("inherited")
+	servers := map[string]simulator.Server{}
+	for _, suffix := range []string{"staying", "leaving", "gone", "inherited"} {
+		servers[s.Name(suffix)] = s.addOldServer(suffix)
+	}
+	s.Create(staying, leaving, gone)
+	controller := s.Run(cluster.ControllerOptions{})
+	s.AwaitMachines(3, cluster.InPhase(machinev1.PhaseRunning))
+
+	controller.Kill()
+	reveal := s.Cloud.Hide(s.APIKey, s.Installed.ResourceGroup.ID)
+	s.Must(s.Cloud.DeleteServer(gone.Name))
+	s.inherit(inherited, servers[inherited.Name])
+	coming := s.Worker("coming")
+	s.Create(coming)
+	s.Delete(leaving)
+	s.Must(controller.Restart(t.Context()))
+
+	asksForAPerson := func(s trial, machine *machinev1.Machine) {
+		s.t.Helper()
+		s.waitsWith(machine, mentions(v1.InstanceGoneAnnotation), mentions(servers[machine.Name].ID))
+	}
+	for _, machine := range []*machinev1.Machine{staying, leaving, gone, inherited} {
+		s.row(machine.Name[len(s.Name("")):], func(s trial) { asksForAPerson(s, machine) })
+	}
+	s.row("a new Machine waits too", func(s trial) { s.waitsWith(coming) })
+	s.row("a person's word counts for the instance that it names", func(s trial) {
+		s.annotate(staying, v1.InstanceGoneAnnotation, servers[gone.Name].ID)
+		s.annotate(gone, v1.InstanceGoneAnnotation, servers[gone.Name].ID)
+		s.Delete(s.AwaitMachine(gone.Name, cluster.InPhase(machinev1.PhaseFailed)))
+		s.AwaitGone(gone)
+	})
+	if t.Failed() {
+		return
+	}
+
+	reveal()
+	s.Must(controller.Restart(t.Context())) // This saves a back-off.
+	s.AwaitMachines(3, cluster.InPhase(machinev1.PhaseRunning), cluster.HasReason(v1.Waiting, ""))
+	s.expect(s.Cloud.Servers()).To(ConsistOf(HaveField("Name", staying.Name), HaveField("Name", inherited.Name), HaveField("Name", coming.Name)))
+}
+
+func TestAYoungInstanceThatReadsDoNotShowYetIsNotGone(t *testing.T) {
+	const lag = 15 * time.Second
+	s := newTrial(t, cluster.WorldOptions{Cloud: simulator.Settings{ReadLag: lag, ListLag: lag}})
+	staying, leaving := s.Worker("staying"), s.Worker("leaving")
+	s.Create(staying, leaving)
+	controller := s.Run(cluster.ControllerOptions{})
+	s.AwaitMachines(2, cluster.HasProviderID)
+
+	controller.Kill()
+	s.Delete(leaving)
+	s.Must(controller.Restart(t.Context()))
+
+	s.AwaitGone(leaving)
+	s.expect(s.launches(leaving.Name)).To(HaveExactElements(HaveField("Status", simulator.Deleted)))
+	s.runs(staying.Name)
+	s.untouched(staying.Name)
+}
