@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,12 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	clienttesting "k8s.io/client-go/testing"
 	testclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/leader"
@@ -46,7 +45,7 @@ var errCut = errors.New("the run was cut off")
 type fakeCluster struct {
 	*testclock.FakeClock
 	t      *testing.T
-	client client.WithWatch
+	client *store
 	// mounted is the image that the operator saw when its pod started.
 	mounted string
 	pods    int
@@ -62,12 +61,8 @@ type fakeCluster struct {
 
 func newFakeCluster(t *testing.T) *fakeCluster {
 	const release = "4.21.3"
-	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme, configv1.Install)
-	f := &fakeCluster{FakeClock: testclock.NewFakeClock(time.Now()), t: t, meddle: func() {}}
-	f.must(kinds.AddToScheme(scheme))
-	// The default tracker also keeps managed fields, at many times the cost.
-	f.client = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(clienttesting.NewObjectTracker(scheme, nil)).WithObjects(
+	f := &fakeCluster{FakeClock: testclock.NewFakeClock(time.Now()), t: t, client: &store{objects: map[string]client.Object{}}, meddle: func() {}}
+	for _, object := range []client.Object{
 		&configv1.Infrastructure{
 			ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
 			Status:     configv1.InfrastructureStatus{PlatformStatus: &configv1.PlatformStatus{Type: configv1.IBMCloudPlatformType}},
@@ -80,7 +75,9 @@ func newFakeCluster(t *testing.T) *fakeCluster {
 		&corev1.ConfigMap{ObjectMeta: named(imageListName), Data: map[string]string{imageListKey: releaseList(release)}},
 		&appsv1.Deployment{ObjectMeta: named(kube.Deployment)},
 		&coordinationv1.Lease{ObjectMeta: named(leader.LeaseName)},
-	).Build()
+	} {
+		f.must(f.client.Create(t.Context(), object))
+	}
 	f.settle()
 	return f
 }
@@ -96,20 +93,22 @@ func (f *fakeCluster) must(err error) {
 	}
 }
 
+// decoded spares the tests thousands of decodings.
+var decoded = sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return addOnManifests(kube.Namespace) })
+
+func (f *fakeCluster) manifests() []*unstructured.Unstructured {
+	manifests, err := decoded()
+	f.must(err)
+	return manifests
+}
+
 func (f *fakeCluster) state() *State {
-	s, err := Read(f.t.Context(), f.client, kube.Namespace)
+	s, err := read(f.t.Context(), f.client, kube.Namespace, f.manifests())
 	f.must(err)
 	return s
 }
 
-// glance is state without the add-ons, and far cheaper.
-func (f *fakeCluster) glance() *State {
-	s, err := read(f.t.Context(), f.client, kube.Namespace, nil)
-	f.must(err)
-	return s
-}
-
-func (f *fakeCluster) update(object client.Object) { f.must(f.client.Update(f.t.Context(), object)) }
+func (f *fakeCluster) update(object client.Object) { f.must(f.client.put(object)) }
 
 func (f *fakeCluster) After(time.Duration) <-chan time.Time {
 	f.turn()
@@ -128,7 +127,7 @@ func (f *fakeCluster) settle() {
 func (f *fakeCluster) turn() (changed bool) {
 	f.Step(30 * time.Second)
 	f.meddle()
-	s := f.glance()
+	s := f.state()
 	deployed := s.deployedImage()
 	var current, other *corev1.Pod
 	for _, pod := range s.controllerPods {
@@ -179,46 +178,54 @@ func (f *fakeCluster) startPod(deployment, app, container, image string) {
 	f.must(f.client.Create(f.t.Context(), pod))
 
 	// The leader renews its lease until its pod is replaced, and never gives it up.
-	if s := f.glance(); app == controllersApp && s.holder().Pod != "" {
+	if s := f.state(); app == controllersApp && s.holder().Pod != "" {
 		s.lease.Spec.RenewTime = &metav1.MicroTime{Time: f.Now()}
 		f.update(s.lease)
 	}
 }
 
-func (f *fakeCluster) write(send func() error) error {
-	if f.writes++; f.writes != f.cutAt {
+// installer is a fresh process each time.
+func (f *fakeCluster) installer() *Installer {
+	return &Installer{Cluster: connection{f.client, f}, Namespace: kube.Namespace, Clock: f, Timeout: 4 * time.Minute, Progress: transcript{&f.said}, manifests: f.manifests()}
+}
+
+// connection is the installer's view of the store, with the faults.
+type connection struct {
+	*store
+	f *fakeCluster
+}
+
+func (c connection) write(send func() error) error {
+	if c.f.writes++; c.f.writes != c.f.cutAt {
 		return send()
 	}
-	if f.cutLate {
-		f.must(send())
+	if c.f.cutLate {
+		c.f.must(send())
 	}
 	return errCut
 }
 
-// installer is a fresh process each time.
-func (f *fakeCluster) installer() *Installer {
-	cluster := interceptor.NewClient(f.client, interceptor.Funcs{
-		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
-			if kind := o.GetObjectKind().GroupVersionKind(); f.noAlertsKind && kind.Kind == "PrometheusRule" {
-				return &meta.NoKindMatchError{GroupKind: kind.GroupKind()}
-			}
-			return c.Get(ctx, key, o)
-		},
-		Create: func(ctx context.Context, c client.WithWatch, o client.Object, _ ...client.CreateOption) error {
-			return f.write(func() error { return c.Create(ctx, o) })
-		},
-		Patch: func(ctx context.Context, c client.WithWatch, o client.Object, p client.Patch, _ ...client.PatchOption) error {
-			return f.write(func() error { return c.Patch(ctx, o, p) })
-		},
-		Apply: func(ctx context.Context, c client.WithWatch, manifest runtime.ApplyConfiguration, _ ...client.ApplyOption) error {
-			o := manifest.(runtime.Object).DeepCopyObject().(client.Object)
-			return f.write(func() error { return errors.Join(client.IgnoreNotFound(c.Delete(ctx, o)), c.Create(ctx, o)) })
-		},
-		Delete: func(ctx context.Context, c client.WithWatch, o client.Object, _ ...client.DeleteOption) error {
-			return f.write(func() error { return c.Delete(ctx, o) })
-		},
-	})
-	return &Installer{Cluster: cluster, Namespace: kube.Namespace, Clock: f, Timeout: 4 * time.Minute, Progress: transcript{&f.said}}
+func (c connection) Get(ctx context.Context, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+	if kind := o.GetObjectKind().GroupVersionKind(); c.f.noAlertsKind && kind.Kind == "PrometheusRule" {
+		return &meta.NoKindMatchError{GroupKind: kind.GroupKind()}
+	}
+	return c.store.Get(ctx, key, o)
+}
+
+func (c connection) Create(ctx context.Context, o client.Object, _ ...client.CreateOption) error {
+	return c.write(func() error { return c.store.Create(ctx, o) })
+}
+
+func (c connection) Patch(ctx context.Context, o client.Object, p client.Patch, _ ...client.PatchOption) error {
+	return c.write(func() error { return c.store.Patch(ctx, o, p) })
+}
+
+func (c connection) Apply(_ context.Context, manifest runtime.ApplyConfiguration, _ ...client.ApplyOption) error {
+	return c.write(func() error { return c.put(manifest.(runtime.Object).DeepCopyObject().(client.Object)) })
+}
+
+func (c connection) Delete(ctx context.Context, o client.Object, _ ...client.DeleteOption) error {
+	return c.write(func() error { return c.store.Delete(ctx, o) })
 }
 
 func (f *fakeCluster) install(image string) error { return f.installer().Install(f.t.Context(), image) }

@@ -131,9 +131,10 @@ func TestUninstallLeavesTheClusterAsItWasFound(t *testing.T) {
 		},
 		"add-ons that an admin made": func(f *fakeCluster) {
 			for _, a := range f.state().addOns {
-				a.wanted.SetLabels(nil)
-				a.wanted.SetAnnotations(map[string]string{"made": "by hand"})
-				f.must(f.client.Create(f.t.Context(), a.wanted))
+				object := a.wanted.DeepCopy()
+				object.SetLabels(nil)
+				object.SetAnnotations(map[string]string{"made": "by hand"})
+				f.update(object)
 			}
 		},
 	} {
@@ -217,7 +218,7 @@ func TestAnImageThatOnceWorkedIsNotTakenBack(t *testing.T) {
 	installed(f)
 	pod := f.state().controllerPods[0]
 	pod.Status.Conditions = nil
-	f.must(f.client.Status().Update(t.Context(), &pod))
+	f.update(&pod)
 	f.writes = 0
 	if err := f.install(ours); !errors.As(err, new(*TimeoutError)) || f.writes > 0 {
 		t.Errorf("the install ended with %v after %d writes", err, f.writes)
