@@ -23,15 +23,23 @@ const (
 func (r *Resolver) CheckAddresses(ctx context.Context, b *Blueprint) error {
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
-	asked := r.cache.Now()
-	subnets, _ := r.subnets(ctx, b, sharedread.Freshness{Since: asked, MaxAge: addressesTTL})
-	if b.fullSubnet(subnets) != nil {
-		subnets, _ = r.subnets(ctx, b, sharedread.Freshness{Since: asked, Live: true})
+	if recent, _ := r.subnets(ctx, b, sharedread.Freshness{Since: r.cache.Now(), MaxAge: addressesTTL}); b.fullSubnet(recent) == nil {
+		return nil
 	}
-	if full := b.fullSubnet(subnets); full != nil {
-		return full
+	if err := r.CheckAddressesLive(ctx, b); err != nil && cloud.AsError(err).Reason == cloud.ReasonSubnetFull {
+		return err
 	}
 	return nil
+}
+
+// CheckAddressesLive is CheckAddresses for a decision that cannot be undone. It
+// returns nil only if a lookup that began after the call has found room.
+func (r *Resolver) CheckAddressesLive(ctx context.Context, b *Blueprint) error {
+	live, err := r.subnets(ctx, b, sharedread.Freshness{Since: r.cache.Now(), Live: true})
+	if full := b.fullSubnet(live); full != nil {
+		return full
+	}
+	return err
 }
 
 // blameSubnets returns an error if a lack of addresses may explain a refusal.

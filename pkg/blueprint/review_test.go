@@ -78,6 +78,7 @@ func TestALaunchWaitsForAFullSubnetAndForNoLookup(t *testing.T) {
 		expectCalls(t, c, map[string]int{})
 
 		c.setFreeAddresses(0)
+		expectFailure(t, r.CheckAddressesLive(t.Context(), b), cloud.Blocked, cloud.ReasonSubnetFull)
 		time.Sleep(addressesTTL)
 		expectFailure(t, r.CheckAddresses(t.Context(), b), cloud.Blocked, cloud.ReasonSubnetFull)
 		c.setFreeAddresses(1)
