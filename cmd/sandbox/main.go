@@ -5,22 +5,17 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/spf13/cobra"
 
-	providerv1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
-	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
-	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/sandbox"
 )
 
 func main() {
@@ -33,27 +28,25 @@ func main() {
 }
 
 func newCommand() *cobra.Command {
-	root := storyCommand("sandbox", "Run a local cluster and a simulated IBM Cloud until Ctrl-C", 30*time.Second, (*sandbox).stay)
+	serveOptions := &sandbox.Options{JoinDeadline: 30 * time.Second}
+	root := runCommand("sandbox", "Run a local cluster and a simulated IBM Cloud until Ctrl-C", serveOptions, sandbox.Serve)
+	root.Flags().IntVar(&serveOptions.Workers, "workers", 0, "how many workers each of the three zones starts with")
 	root.SilenceUsage = true
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(storyCommand("demo", "Scale up, replace a stuck instance, scale down, and check the outcome", 10*time.Second, (*sandbox).demo))
-	root.AddCommand(controlCommands()...)
+
+	demoOptions := &sandbox.Options{JoinDeadline: 10 * time.Second}
+	demo := runCommand("demo", "Replace a stuck instance, find a missing rule, and check the outcome", demoOptions, sandbox.Demo)
+	demo.Flags().StringVar(&demoOptions.Plugin, "plugin", "", "the kubectl-ibmcloud binary to run (default: build this checkout's)")
+	root.AddCommand(demo)
+
+	for _, action := range sandbox.Actions() {
+		root.AddCommand(actionCommand(action))
+	}
 	return root
 }
 
-// sandbox is a running world with one empty MachineSet.
-type sandbox struct {
-	*cluster.World
-	kubectl      string
-	controller   *cluster.Controller
-	pool         *machinev1.MachineSet
-	joinDeadline time.Duration
-	out          io.Writer
-}
-
-// storyCommand returns a command that starts a sandbox and plays a story in it.
-func storyCommand(name, summary string, joinDeadline time.Duration, story func(*sandbox, context.Context) error) *cobra.Command {
-	var options cluster.ControllerOptions
+// runCommand returns a command that starts a sandbox.
+func runCommand(name, summary string, options *sandbox.Options, run func(context.Context, sandbox.Options, io.Writer) error) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   name + " [flags] [-- controller flags]",
 		Short: summary,
@@ -64,103 +57,26 @@ func storyCommand(name, summary string, joinDeadline time.Duration, story func(*
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if joinDeadline <= 0 {
-				return fmt.Errorf("--join-deadline is %q; give a positive duration, such as 30s", joinDeadline)
-			}
-			options.Args = args
-			s := &sandbox{joinDeadline: joinDeadline, out: cmd.OutOrStdout()}
-			return s.play(cmd.Context(), options, story)
+			options.Controller.Args = args
+			return run(cmd.Context(), *options, cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().StringVar(&options.Path, "controller", "", "the controller binary to run (default: build this checkout's)")
-	cmd.Flags().DurationVar(&joinDeadline, "join-deadline", joinDeadline, "the MachineSet's join deadline")
+	cmd.Flags().StringVar(&options.Controller.Path, "controller", "", "the controller binary to run (default: build this checkout's)")
+	cmd.Flags().DurationVar(&options.JoinDeadline, "join-deadline", options.JoinDeadline, "the MachineSets' join deadline")
 	return cmd
 }
 
-func (s *sandbox) play(ctx context.Context, options cluster.ControllerOptions, story func(*sandbox, context.Context) error) (err error) {
-	if options.Path != "" {
-		if options.Path, err = exec.LookPath(options.Path); err != nil {
-			return fmt.Errorf("--controller must be a program: %w", err)
-		}
-	}
-	fmt.Fprintln(s.out, "Starting etcd, kube-apiserver, a simulated IBM Cloud and the machine controller...")
-	local, err := cluster.Start(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, local.Stop()) }()
-	s.kubectl = local.Kubectl
-
-	// Brisk, yet slow enough for each state to be seen.
-	timings := simulator.Settings{
-		Latency: 50 * time.Millisecond, CreateTime: 500 * time.Millisecond,
-		BootTime: 5 * time.Second, BareMetalBootTime: 20 * time.Second, StopTime: 2 * time.Second, DeleteTime: 3 * time.Second,
-		BalancerLockTime: 2 * time.Second,
-	}
-	if s.World, err = local.NewWorld(ctx, cluster.WorldOptions{Primary: true, CSRRole: true, Cloud: timings}); err != nil {
-		return err
-	}
-	s.pool = s.MachineSet("worker", 0)
-	// An annotation, not the flag, which another controller might refuse.
-	s.pool.Spec.Template.Annotations = map[string]string{providerv1.JoinDeadlineAnnotation: s.joinDeadline.String()}
-	if err := s.Client.Create(ctx, s.pool); err != nil {
-		return err
-	}
-	options.Serve = true
-	if s.controller, err = s.StartController(options); err != nil {
-		return err
-	}
-
-	ctx, cancel := s.controller.WhileRunning(ctx)
-	defer cancel()
-	if err := s.AwaitLeader(ctx); err != nil {
-		return err
-	}
-	return story(s, ctx)
-}
-
-// stay narrates until Ctrl-C.
-func (s *sandbox) stay(ctx context.Context) error {
-	timeline := newTimeline(s.World, s.out)
-	stop, err := s.serveControl(timeline)
-	if err != nil {
-		return err
-	}
-	defer stop()
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-
-	fmt.Fprintf(s.out, `
-The sandbox is running; Ctrl-C stops it. In another terminal:
-
-  export KUBECONFIG=%[1]s
-  export PATH=%[2]s:"$PATH":%[3]s
-
-Things to try:
-
-  kubectl scale machineset %[4]s --replicas=3
-  kubectl get machines,nodes
-  sandbox stick              # the next instance never joins, and is replaced after %[5]s
-  sandbox outage 1m          # the cloud answers 503 for a minute
-  sandbox servers            # what the cloud holds
-  kubectl ibmcloud explain   # why a Machine has no Node yet
-  tail -f %[6]s
-  curl %[7]s/metrics
-
-`, s.Kubeconfig, filepath.Dir(self), filepath.Dir(s.kubectl), s.pool.Name, s.joinDeadline, s.controller.LogPath, s.controller.MetricsURL)
-
-	for {
-		select {
-		case <-ctx.Done():
-			if cause := context.Cause(ctx); errors.Is(cause, cluster.ErrControllerExited) {
-				return cause
-			}
-			fmt.Fprintln(s.out, "\nStopping.")
-			return nil
-		case <-time.After(200 * time.Millisecond):
-			timeline.update(ctx)
-		}
+// actionCommand returns a command that asks something of a running sandbox.
+func actionCommand(action sandbox.Action) *cobra.Command {
+	return &cobra.Command{
+		Use:   action.Name + " " + action.Argument,
+		Short: action.Summary,
+		Long:  action.Summary + action.Details,
+		Args:  cobra.MaximumNArgs(len(strings.Fields(action.Argument))),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			reply, err := sandbox.Ask(cmd.Context(), os.Getenv("KUBECONFIG"), action.Name, append(args, action.Default)[0])
+			fmt.Fprint(cmd.OutOrStdout(), reply)
+			return err
+		},
 	}
 }

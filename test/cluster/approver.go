@@ -20,7 +20,7 @@ import (
 const (
 	nodeBootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
 
-	// byNodeName indexes Machines by the Node names that they vouch for.
+	// byNodeName indexes Machines by the Node names that they allow.
 	byNodeName = "internalDNS"
 )
 
@@ -58,7 +58,7 @@ func (w *World) CleanCSRs(ctx context.Context) error {
 func (w *World) review(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, nodeName string) (bool, error) {
 	var machines machinev1.MachineList
 	err := w.cluster.Cache.List(ctx, &machines, client.InNamespace(w.Namespace), client.MatchingFields{byNodeName: canonical(nodeName)})
-	if err != nil || len(machines.Items) == 0 || !vouchesFor(&machines.Items[0], csr.CreationTimestamp.Time) {
+	if err != nil || len(machines.Items) == 0 || !allowsCSR(&machines.Items[0], csr.CreationTimestamp.Time) {
 		return false, err
 	}
 	if err := w.cluster.Cache.Get(ctx, client.ObjectKey{Name: nodeName}, &corev1.Node{}); client.IgnoreNotFound(err) != nil || err == nil {
@@ -71,8 +71,8 @@ func (w *World) review(ctx context.Context, csr *certificatesv1.CertificateSigni
 	return err == nil, err
 }
 
-// vouchesFor reports whether a Machine that bears a Node's name lets it join.
-func vouchesFor(machine *machinev1.Machine, requested time.Time) bool {
+// allowsCSR reports whether a Machine that bears a Node's name lets it join.
+func allowsCSR(machine *machinev1.Machine, requested time.Time) bool {
 	age := requested.Sub(machine.CreationTimestamp.Time)
 	return machine.Status.NodeRef == nil && age >= -10*time.Second && age <= 2*time.Hour
 }

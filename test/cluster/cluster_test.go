@@ -146,17 +146,17 @@ func TestBareMetalGetsAProviderIDOnlyFromLabels(t *testing.T) {
 	s.Eventually(hasID(s.ProviderID(server)))
 }
 
-func TestAMachineVouchesOnlyWithinItsWindowAndOnlyOnce(t *testing.T) {
+func TestAMachineAllowsACSROnlyWithinItsWindowAndOnlyOnce(t *testing.T) {
 	created := time.Now()
 	machine := &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)}}
 	for after, want := range map[time.Duration]bool{-11 * time.Second: false, -10 * time.Second: true, 2 * time.Hour: true, 2*time.Hour + time.Second: false} {
-		if got := vouchesFor(machine, created.Add(after)); got != want {
+		if got := allowsCSR(machine, created.Add(after)); got != want {
 			t.Errorf("a CSR made %s after the Machine: got %t", after, got)
 		}
 	}
 	machine.Status.NodeRef = &corev1.ObjectReference{}
-	if vouchesFor(machine, created) {
-		t.Error("a Machine that has joined vouches again")
+	if allowsCSR(machine, created) {
+		t.Error("a Machine that has joined allows another")
 	}
 }
 

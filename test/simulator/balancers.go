@@ -39,7 +39,7 @@ type Pool struct {
 	BalancerID, BalancerName string
 	// Port is that of the pool's listener, if it has one.
 	Port int64
-	// Algorithm is round_robin if empty. Only weighted_round_robin heeds weights.
+	// Algorithm is round_robin if empty. Only weighted_round_robin uses weights.
 	Algorithm string
 	// InstanceGroup names a group that manages the pool, so that every change of
 	// members is a 409.

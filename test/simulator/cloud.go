@@ -85,12 +85,12 @@ type Cloud struct {
 	pointers      map[string]pointer
 	unseen        []host
 
-	fates     []*fate
-	shortages []*shortage
-	veils     []*veil
-	tagErrors []*tagError
-	faults    []*Fault
-	outages   map[Service]bool
+	quirkRules []*quirkRule
+	shortages  []*shortage
+	hidden     []*hiding
+	tagErrors  []*tagError
+	faults     []*Fault
+	outages    map[Service]bool
 
 	calls  Calls
 	writes []Write

@@ -14,8 +14,8 @@ type controlPlane struct {
 	pools     []string
 	// mirrored clusters pull their images from inside the VPC.
 	mirrored bool
-	// fault is NoLease, DNSFails or nothing.
-	fault Obstacle
+	// unresolvable ones have no DNS record.
+	unresolvable bool
 }
 
 func (c *Cloud) addControlPlane(k Cluster) *x509.Certificate {
@@ -102,8 +102,10 @@ func (c *Cloud) Break(k Cluster, obstacle Obstacle) (mend func()) {
 		return c.RotateCA(k)
 	case UnknownPool:
 		return c.SetConfigPools(k, "master")
-	case NoLease, DNSFails:
-		return replace(c, func() *Obstacle { return &c.controlPlaneOf(k).fault }, func(Obstacle) Obstacle { return obstacle })
+	case NoLease:
+		mends = each(k.Zones, func(zone string) func() { return c.DenyLeases(k.ComputeSubnets[zone].ID) })
+	case DNSFails:
+		return replace(c, func() *bool { return &c.controlPlaneOf(k).unresolvable }, func(bool) bool { return true })
 	default:
 		badSeed("cannot break a cluster with %q", obstacle)
 	}

@@ -83,7 +83,7 @@ func (c *Cloud) AddServer(seed ExistingServer) Server {
 	return s.snapshot()
 }
 
-type fate struct {
+type quirkRule struct {
 	count  int
 	prefix string
 	quirks Quirks
@@ -95,7 +95,7 @@ const Forever = -1
 // NextServers gives quirks to the next count servers that are created with a
 // name that has the prefix. A server takes the oldest rule that it matches.
 func (c *Cloud) NextServers(count int, namePrefix string, quirks Quirks) (remove func()) {
-	return addRule(c, &c.fates, fate{count, namePrefix, quirks})
+	return addRule(c, &c.quirkRules, quirkRule{count, namePrefix, quirks})
 }
 
 // StickNext makes the next count servers with the prefix never reach the Machine
@@ -105,7 +105,7 @@ func (c *Cloud) StickNext(count int, namePrefix string) (remove func()) {
 }
 
 func (c *Cloud) quirksFor(name string) Quirks {
-	for _, f := range c.fates {
+	for _, f := range c.quirkRules {
 		if f.count != 0 && strings.HasPrefix(name, f.prefix) {
 			f.count = max(Forever, f.count-1)
 			return f.quirks

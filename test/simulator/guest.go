@@ -35,9 +35,9 @@ type Verdict struct {
 	Obstacle Obstacle
 	// Port is that of the connection that fails, if one does.
 	Port int64
-	// Hopeless says that a closed path through the balancer would be closed at
+	// AtEveryAddress says that a closed path through the balancer would be closed at
 	// every address of its subnets, and not only at the two that it has now.
-	Hopeless bool
+	AtEveryAddress bool
 
 	// accepted says that the balancer took the connection, and then failed it.
 	accepted bool
@@ -96,7 +96,7 @@ func (c *Cloud) boot(s *server, passed int) (Verdict, int) {
 		return Verdict{Obstacle: SpecTooNew}, passed
 	case passed == 0 && config.garbled:
 		return Verdict{Obstacle: StaleCA}, passed
-	case s.NeverReachesMCS, passed == 0 && plane != nil && plane.fault == NoLease:
+	case s.NeverReachesMCS, passed == 0 && connected && guest.subnet.noLeases:
 		return Verdict{Obstacle: NoLease}, passed
 	case plane == nil || !connected || plane.balancer.entry.vpcID != s.VPCID:
 		return Verdict{}, passed
@@ -136,7 +136,7 @@ func (c *Cloud) pullImages(guest host, plane *controlPlane, floating bool) Verdi
 }
 
 func (c *Cloud) callControlPlane(guest host, plane *controlPlane, port int64) Verdict {
-	if plane.fault == DNSFails || plane.balancer.entry.removed {
+	if plane.unresolvable || plane.balancer.entry.removed {
 		return Verdict{Obstacle: DNSFails, Port: port}
 	}
 	return c.through(guest, plane.balancer, port)
@@ -147,7 +147,7 @@ func (c *Cloud) callControlPlane(guest host, plane *controlPlane, port int64) Ve
 func (c *Cloud) through(guest host, b *balancer, port int64) Verdict {
 	backends, listening := c.backends(b, port)
 	try := func(appliance host) Verdict {
-		appliance = b.dress(appliance)
+		appliance = b.asHost(appliance)
 		verdict := Verdict{Obstacle: c.connect(guest, appliance, port), Port: port}
 		switch {
 		case verdict.Obstacle != "":
@@ -173,14 +173,14 @@ func (c *Cloud) through(guest host, b *balancer, port int64) Verdict {
 	involved := append(each(backends, func(member backend) host { return member.host }), guest)
 	for _, id := range b.subnetIDs {
 		if e := c.entries[id]; e != nil {
-			for _, address := range c.addressesIn(e.subnet, append(involved, b.dress(host{subnet: e.subnet}))) {
+			for _, address := range c.addressesIn(e.subnet, append(involved, b.asHost(host{subnet: e.subnet}))) {
 				if try(host{subnet: e.subnet, address: address}).Obstacle == "" {
 					return verdict
 				}
 			}
 		}
 	}
-	verdict.Hopeless = true
+	verdict.AtEveryAddress = true
 	return verdict
 }
 

@@ -65,9 +65,9 @@ func TestTheNetworkIsJudgedPacketByPacket(t *testing.T) {
 	const controlPlane, third = "10.241.0.0/17", "10.241.96.0/19"
 	out, in := acl{Outbound: true}, acl{}
 	for name, c := range map[string]struct {
-		change   change
-		want     simulator.Obstacle
-		hopeless bool
+		change     change
+		want       simulator.Obstacle
+		everywhere bool
 	}{
 		"no outbound rule":       {admit("cluster-wide"), simulator.SecurityGroupBlocks, true},
 		"outbound UDP only":      {admit("cluster-wide", simulator.SecurityRule{Outbound: true, Protocol: "udp"}), simulator.SecurityGroupBlocks, true},
@@ -90,7 +90,7 @@ func TestTheNetworkIsJudgedPacketByPacket(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withWorker(t, func(w *world, worker simulator.Server) {
 				c.change(w, worker)
-				w.Expect(w.JudgePath(worker.ID, 22623)).To(And(HaveField("Obstacle", c.want), HaveField("Hopeless", c.hopeless)))
+				w.Expect(w.JudgePath(worker.ID, 22623)).To(And(HaveField("Obstacle", c.want), HaveField("AtEveryAddress", c.everywhere)))
 			})
 		})
 	}

@@ -127,7 +127,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *call, serve handler) {
 	send(w, r, result, trace)
 }
 
-// admit counts a call and decides its fate. It returns how long the call takes
+// admit counts a call and decides its outcome. It returns how long the call takes
 // and a function that then, under the lock, gives the answer.
 func (c *Cloud) admit(r *call, serve handler) (time.Duration, func() reply) {
 	defer c.lock()()

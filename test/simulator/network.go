@@ -38,6 +38,8 @@ type PublicGateway struct {
 type subnet struct {
 	Subnet
 	addressPool
+	// noLeases is the DHCP fault, for every guest that has yet to fetch its config.
+	noLeases bool
 }
 
 // AddVPC adds a VPC with its default security group, ACL and routing table.
@@ -75,7 +77,7 @@ func (c *Cloud) AddSubnet(seed Subnet) Subnet {
 	n := len(c.collections[subnets])
 	seed.CIDR = cmp.Or(seed.CIDR, fmt.Sprintf("10.%d.%d.0/19", (240+n/8)%256, n%8*32))
 	seed.Zone = cmp.Or(seed.Zone, c.Zones()[0])
-	s := &subnet{c.completeSubnet(seed), addressPool{prefix: netip.MustParsePrefix(seed.CIDR), used: map[string]bool{}}}
+	s := &subnet{Subnet: c.completeSubnet(seed), addressPool: addressPool{prefix: netip.MustParsePrefix(seed.CIDR), used: map[string]bool{}}}
 	e := c.add(&entry{kind: subnets, id: s.ID, name: s.Name, groupID: s.ResourceGroupID, vpcID: s.VPCID, zone: s.Zone, subnet: s})
 	e.render = func() document {
 		d := document{
@@ -111,6 +113,11 @@ func (c *Cloud) EditSubnet(id string, edit func(*Subnet)) (undo func()) {
 		s.NetworkACLID, s.RoutingTableID, s.PublicGatewayID = edited.NetworkACLID, edited.RoutingTableID, edited.PublicGatewayID
 		return c.completeSubnet(s)
 	})
+}
+
+// DenyLeases keeps the guests that boot in a subnet from getting an address.
+func (c *Cloud) DenyLeases(subnetID string) (undo func()) {
+	return replace(c, func() *bool { return &c.seeded(subnets, subnetID).subnet.noLeases }, func(bool) bool { return true })
 }
 
 // subnetsUsing refers to the subnets that have an ACL or a routing table.

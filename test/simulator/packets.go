@@ -30,8 +30,8 @@ func (c *Cloud) hostOf(nic Interface) (_ host, connected bool) {
 	return host{subnet: e.subnet, address: address, groupIDs: nic.SecurityGroupIDs, ephemeral: bounds{32768, 60999}}, true
 }
 
-// dress makes an address one of the balancer's. IBM does not say which ports it uses.
-func (b *balancer) dress(appliance host) host {
+// asHost makes an address one of the balancer's. IBM does not say which ports it uses.
+func (b *balancer) asHost(appliance host) host {
 	appliance.groupIDs, appliance.unguarded, appliance.ephemeral = b.groupIDs, len(b.groupIDs) == 0, bounds{1024, 65535}
 	return appliance
 }

@@ -169,20 +169,20 @@ func (c *Cloud) live(kind collection) []*entry {
 	return slices.DeleteFunc(slices.Clone(c.collections[kind]), func(e *entry) bool { return e.removed })
 }
 
-type veil struct{ apiKey, id string }
+type hiding struct{ apiKey, id string }
 
 // Hide keeps a resource from a key: it is left out of lists, reading it is a
 // 404 and referring to it a 400. Hiding a VPC or a resource group hides all that
 // it holds. An empty id hides everything, and an empty key stands for all keys.
 func (c *Cloud) Hide(apiKey, id string) (reveal func()) {
-	return addRule(c, &c.veils, veil{apiKey, id})
+	return addRule(c, &c.hidden, hiding{apiKey, id})
 }
 
 func (c *Cloud) visible(r *call, e *entry) bool {
 	if e.account != r.caller.account && !e.public {
 		return false
 	}
-	return !slices.ContainsFunc(c.veils, func(v *veil) bool {
+	return !slices.ContainsFunc(c.hidden, func(v *hiding) bool {
 		return (v.apiKey == "" || v.apiKey == r.caller.apiKey) &&
 			(v.id == "" || v.id == e.id || v.id == e.vpcID || v.id == e.groupID)
 	})

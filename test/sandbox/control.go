@@ -1,4 +1,4 @@
-package main
+package sandbox
 
 import (
 	"context"
@@ -8,14 +8,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-
-	"github.com/spf13/cobra"
 )
 
 // controlSocket lies beside the sandbox's kubeconfig, so KUBECONFIG says which
@@ -24,23 +21,26 @@ func controlSocket(kubeconfig string) string {
 	return filepath.Join(filepath.Dir(kubeconfig), "control.sock")
 }
 
-// action is something that another terminal can ask of a running sandbox.
-type action struct {
-	name, argument, summary string
-	// fallback stands in for a missing argument.
-	fallback string
-	do       func(s *sandbox, t *timeline, argument string) (reply string, err error)
+// Action is something that another terminal can ask of a running sandbox.
+type Action struct {
+	Name, Argument, Summary, Details string
+	// Default stands in for a missing argument.
+	Default string
+	do      func(s *sandbox, ctx context.Context, argument string) (reply string, err error)
 }
 
-func actions() []action {
-	return []action{
-		{"stick", "[COUNT]", "Keep the next instances from reaching the Machine Config Server", "1", (*sandbox).stick},
-		{"outage", "[DURATION]", "Make the cloud answer 503 for a while", "1m", (*sandbox).outage},
-		{"servers", "", "List the servers in the simulated cloud", "", (*sandbox).servers},
+// Actions returns all that Ask takes.
+func Actions() []Action {
+	return []Action{
+		{Name: "stick", Argument: "[COUNT]", Default: "1", Summary: "Keep the next instances from reaching the Machine Config Server", do: (*sandbox).stick},
+		{Name: "break", Argument: "CAUSE", Summary: "Keep new workers from joining, until mended", Details: listCauses(), do: (*sandbox).breakJoin},
+		{Name: "mend", Summary: "Undo every break", do: (*sandbox).mend},
+		{Name: "outage", Argument: "[DURATION]", Default: "1m", Summary: "Make the cloud answer 503 for a while", do: (*sandbox).outage},
+		{Name: "servers", Summary: "List the servers in the simulated cloud", do: (*sandbox).servers},
 	}
 }
 
-func (s *sandbox) stick(t *timeline, argument string) (string, error) {
+func (s *sandbox) stick(_ context.Context, argument string) (string, error) {
 	count, err := strconv.Atoi(argument)
 	if err != nil || count < 1 {
 		return "", fmt.Errorf("the count is %q; give a whole number, 1 or more", argument)
@@ -50,10 +50,10 @@ func (s *sandbox) stick(t *timeline, argument string) (string, error) {
 	if count > 1 {
 		what = fmt.Sprintf("the next %d instances", count)
 	}
-	return t.note(what + " will never reach the Machine Config Server"), nil
+	return s.timeline.note(what + " will never reach the Machine Config Server"), nil
 }
 
-func (s *sandbox) outage(t *timeline, argument string) (string, error) {
+func (s *sandbox) outage(_ context.Context, argument string) (string, error) {
 	duration, err := time.ParseDuration(argument)
 	if err != nil || duration <= 0 {
 		return "", fmt.Errorf("the duration is %q; give a positive one, such as 90s", argument)
@@ -61,12 +61,12 @@ func (s *sandbox) outage(t *timeline, argument string) (string, error) {
 	restore := s.Outage()
 	time.AfterFunc(duration, func() {
 		restore()
-		t.note("the outage is over")
+		s.timeline.note("the outage is over")
 	})
-	return t.note(fmt.Sprintf("the cloud is down for %s", duration)), nil
+	return s.timeline.note(fmt.Sprintf("the cloud is down for %s", duration)), nil
 }
 
-func (s *sandbox) servers(*timeline, string) (string, error) {
+func (s *sandbox) servers(context.Context, string) (string, error) {
 	var b strings.Builder
 	table := tabwriter.NewWriter(&b, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "NAME\tID\tSTATUS\tADDRESS\tPROFILE")
@@ -77,15 +77,15 @@ func (s *sandbox) servers(*timeline, string) (string, error) {
 	return strings.TrimSpace(b.String()), err
 }
 
-func (s *sandbox) serveControl(t *timeline) (stop func(), err error) {
+func (s *sandbox) serveControl() (stop func(), err error) {
 	listener, err := net.Listen("unix", controlSocket(s.Kubeconfig))
 	if err != nil {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	for _, a := range actions() {
-		mux.HandleFunc("POST /"+a.name, func(w http.ResponseWriter, r *http.Request) {
-			reply, err := a.do(s, t, r.FormValue("argument"))
+	for _, a := range Actions() {
+		mux.HandleFunc("POST /"+a.Name, func(w http.ResponseWriter, r *http.Request) {
+			reply, err := a.do(s, r.Context(), r.FormValue("argument"))
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusBadRequest)
 				return
@@ -98,23 +98,8 @@ func (s *sandbox) serveControl(t *timeline) (stop func(), err error) {
 	return func() { _ = server.Close() }, nil
 }
 
-func controlCommands() (commands []*cobra.Command) {
-	for _, a := range actions() {
-		commands = append(commands, &cobra.Command{
-			Use:   a.name + " " + a.argument,
-			Short: a.summary,
-			Args:  cobra.MaximumNArgs(len(strings.Fields(a.argument))),
-			RunE: func(cmd *cobra.Command, args []string) error {
-				reply, err := ask(os.Getenv("KUBECONFIG"), a.name, append(args, a.fallback)[0])
-				fmt.Fprint(cmd.OutOrStdout(), reply)
-				return err
-			},
-		})
-	}
-	return commands
-}
-
-func ask(kubeconfig, name, argument string) (string, error) {
+// Ask has an action done by the sandbox that a kubeconfig belongs to, and returns its reply.
+func Ask(ctx context.Context, kubeconfig, name, argument string) (string, error) {
 	const remedy = "run `make sandbox` and copy the export lines that it prints"
 	if kubeconfig == "" {
 		return "", errors.New("KUBECONFIG is not set; " + remedy)
@@ -123,7 +108,11 @@ func ask(kubeconfig, name, argument string) (string, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", controlSocket(kubeconfig))
 	}
 	client := &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, Timeout: time.Minute}
-	response, err := client.PostForm("http://sandbox/"+name, url.Values{"argument": {argument}})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://sandbox/"+name+"?argument="+url.QueryEscape(argument), nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return "", fmt.Errorf("KUBECONFIG is %q, where no sandbox answers; %s", kubeconfig, remedy)
 	}

@@ -1,4 +1,4 @@
-package main
+package sandbox
 
 import (
 	"context"
@@ -76,6 +76,8 @@ func (t *timeline) update(ctx context.Context) {
 		facts = append(facts, machineFacts(&machine)...)
 	}
 
+	facts = slices.DeleteFunc(facts, t.isOldNews)
+
 	gone := t.known
 	t.known = make(map[string]fact, len(facts))
 	for _, f := range facts {
@@ -93,12 +95,21 @@ func (t *timeline) update(ctx context.Context) {
 	}
 }
 
+// isOldNews leaves out the masters, which were there from the start, unless one is in trouble.
+func (t *timeline) isOldNews(f fact) bool {
+	return f.style != red && slices.ContainsFunc(t.world.Installed.Masters, func(master simulator.Server) bool { return master.Name == f.subject })
+}
+
 func serverFacts(world *cluster.World) (facts []fact) {
 	for _, server := range world.Cloud.Servers() {
 		name := "instance " + shortID(server.ID)
 		f := fact{key: "cloud/" + server.ID, source: "cloud", subject: server.Name, text: name + " is " + string(server.Status), farewell: name + " is gone"}
-		if server.Status == simulator.Running && server.NeverReachesMCS {
+		switch obstacle := world.Obstacle(server); {
+		case obstacle == "" || obstacle == simulator.NotRunning:
+		case server.NeverReachesMCS:
 			f.text, f.style = f.text+", but cannot reach the Machine Config Server", red
+		default:
+			f.text, f.style = f.text+", but cannot join: "+string(obstacle), red
 		}
 		facts = append(facts, f)
 	}
@@ -115,7 +126,7 @@ func machineFacts(machine *machinev1.Machine) (facts []fact) {
 	status := cluster.Status(machine)
 	id := ptr.Deref(status.InstanceID, "")
 	for _, c := range status.Conditions {
-		if !routine(c) {
+		if !isRoutine(c) {
 			add(string(c.Type), c.Reason+": "+strings.ReplaceAll(c.Message, id, shortID(id)), plain, "")
 		}
 	}
@@ -130,8 +141,8 @@ func machineFacts(machine *machinev1.Machine) (facts []fact) {
 	return facts
 }
 
-// routine conditions repeat what the phase or the cloud's own lines tell.
-func routine(c providerv1.IBMCloudMachineProviderCondition) bool {
+// isRoutine reports whether a condition repeats what the phase or the cloud's own lines tell.
+func isRoutine(c providerv1.IBMCloudMachineProviderCondition) bool {
 	goodNews := c.Type == providerv1.MachineCreated || c.Type == providerv1.NodeJoined || c.Type == providerv1.TagsAttached
 	reason := lifecycle.Reason(c.Reason)
 	return goodNews && c.Status == corev1.ConditionTrue || reason == lifecycle.ReasonInstanceStarting || reason == lifecycle.ReasonInstanceDeleting
@@ -142,7 +153,7 @@ func shortID(id string) string { return fmt.Sprintf("%.13s", id) }
 
 func (t *timeline) print(f fact) {
 	elapsed := int(time.Since(t.start).Seconds())
-	prefix := fmt.Sprintf("%2d:%02d  %-7s  %-12s  ", elapsed/60, elapsed%60, f.source, strings.TrimPrefix(f.subject, t.world.Name("")))
+	prefix := fmt.Sprintf("%2d:%02d  %-7s  %-14s  ", elapsed/60, elapsed%60, f.source, strings.TrimPrefix(f.subject, t.world.Name("")))
 	t.write(prefix + t.styled(f.style, strings.ReplaceAll(f.text, "\n", "\n"+strings.Repeat(" ", len(prefix)))) + "\n")
 }
 
