@@ -31,6 +31,7 @@ func newCommand() *cobra.Command {
 	serveOptions := &sandbox.Options{JoinDeadline: 30 * time.Second}
 	root := runCommand("sandbox", "Run a local cluster and a simulated IBM Cloud until Ctrl-C", serveOptions, sandbox.Serve)
 	root.Flags().IntVar(&serveOptions.Workers, "workers", 0, "how many workers each of the three zones starts with")
+	root.Flags().BoolVar(&serveOptions.Operator, "operator", false, "run the real machine API operator, to try install and uninstall")
 	root.SilenceUsage = true
 	root.CompletionOptions.DisableDefaultCmd = true
 

@@ -108,7 +108,7 @@ func isProven(report rootcause.Report) bool {
 }
 
 func (w *world) isClosed(id string) bool {
-	return w.JudgePath(id, 22623).Hopeless || w.JudgePath(id, 6443).Hopeless
+	return w.JudgePath(id, 22623).AtEveryAddress || w.JudgePath(id, 6443).AtEveryAddress
 }
 
 func (w *world) getsThrough(id string) bool {

@@ -32,14 +32,18 @@ type Options struct {
 	JoinDeadline time.Duration
 	// Workers is how many each zone starts with.
 	Workers int
+	// Operator leaves it to the real machine API operator to run a provider.
+	Operator bool
 }
 
 // sandbox is a running world with three masters, and a MachineSet in each zone.
 type sandbox struct {
 	*cluster.World
 	Options
-	local      *cluster.Cluster
+	local *cluster.Cluster
+	// One of controller and platform is set.
 	controller *cluster.Controller
+	platform   *cluster.Platform
 	// pool is the first zone's set.
 	pool     *machinev1.MachineSet
 	timeline *timeline
@@ -80,7 +84,15 @@ func run(ctx context.Context, options Options, out io.Writer, use func(*sandbox,
 	if err := s.populate(ctx); err != nil {
 		return err
 	}
+	s.timeline = newTimeline(s.World, out)
 
+	if s.Operator {
+		fmt.Fprintln(out, "Building and starting the machine API operator...")
+		if s.platform, err = s.StartPlatform(ctx, cluster.PlatformOptions{Controller: s.Controller}); err != nil {
+			return err
+		}
+		return use(s, ctx)
+	}
 	s.Controller.Serve = true
 	if s.controller, err = s.StartController(s.Controller); err != nil {
 		return err
@@ -90,7 +102,6 @@ func run(ctx context.Context, options Options, out io.Writer, use func(*sandbox,
 	if err := s.AwaitLeader(ctx); err != nil {
 		return err
 	}
-	s.timeline = newTimeline(s.World, out)
 	return use(s, ctx)
 }
 
@@ -101,7 +112,7 @@ func (s *sandbox) populate(ctx context.Context) (err error) {
 		BootTime: 5 * time.Second, BareMetalBootTime: 20 * time.Second, StopTime: 2 * time.Second, DeleteTime: 3 * time.Second,
 		BalancerLockTime: 2 * time.Second, ConsoleInterval: 2 * time.Second,
 	}
-	s.World, err = s.local.NewWorld(ctx, cluster.WorldOptions{Primary: true, CSRRole: true, StrictGroups: true, Masters: masters, Cloud: timings})
+	s.World, err = s.local.NewWorld(ctx, cluster.WorldOptions{Primary: true, CSRRole: !s.Operator, StrictGroups: true, Masters: masters, Cloud: timings})
 	if err != nil {
 		return err
 	}

@@ -49,10 +49,8 @@ Things to try:
   sandbox mend
   sandbox outage 1m          # the cloud answers 503 for a minute
   sandbox servers            # what the cloud holds
-  tail -f %[7]s
-  curl %[8]s/metrics
-
-`, s.Kubeconfig, filepath.Dir(self), filepath.Dir(s.local.Kubectl), s.pool.Name, s.JoinDeadline, consoleKey, s.controller.LogPath, s.controller.MetricsURL))
+%[7]s
+`, s.Kubeconfig, filepath.Dir(self), filepath.Dir(s.local.Kubectl), s.pool.Name, s.JoinDeadline, consoleKey, s.providerHints()))
 
 	for {
 		select {
@@ -66,4 +64,19 @@ Things to try:
 			s.timeline.update(ctx)
 		}
 	}
+}
+
+func (s *sandbox) providerHints() string {
+	if s.platform == nil {
+		return fmt.Sprintf("  tail -f %s\n  curl %s/metrics\n", s.controller.LogPath, s.controller.MetricsURL)
+	}
+	return fmt.Sprintf(`  tail -f %s
+
+A stand-in for OpenShift's provider leads, and does nothing for Machines. To swap it:
+
+  kubectl ibmcloud status
+  kubectl ibmcloud install --image localhost/missing --timeout 20s   # cannot be pulled, and is taken back
+  kubectl ibmcloud install --image %s:v1
+  kubectl ibmcloud uninstall
+`, s.platform.OperatorLogPath, cluster.ProviderImage)
 }

@@ -38,16 +38,21 @@ type addressPool struct {
 func (p *addressPool) size() int      { return 1 << (32 - p.prefix.Bits()) }
 func (p *addressPool) available() int { return p.size() - reservedInAll - len(p.used) - p.withheld }
 
+// first is the lowest address that is given out.
+func (p *addressPool) first() netip.Addr {
+	address := p.prefix.Masked().Addr()
+	for range reservedAtStart {
+		address = address.Next()
+	}
+	return address
+}
+
 // take returns a free address, or nothing if the subnet is full.
 func (p *addressPool) take(lowest bool) string {
 	if p.available() <= 0 {
 		return ""
 	}
-	first := p.prefix.Masked().Addr()
-	for range reservedAtStart {
-		first = first.Next()
-	}
-	address := p.last.Next()
+	first, address := p.first(), p.last.Next()
 	if lowest {
 		address = first
 	}

@@ -74,6 +74,7 @@ func TestTheNetworkIsJudgedPacketByPacket(t *testing.T) {
 		"another local address":  {admit("cluster-wide", simulator.SecurityRule{Outbound: true, Local: "10.0.0.1"}), simulator.SecurityGroupBlocks, true},
 		"a subnet it could use":  {admit("cluster-wide", simulator.SecurityRule{Outbound: true, RemoteCIDR: third}), simulator.SecurityGroupBlocks, false},
 		"one address it could":   {admit("cluster-wide", simulator.SecurityRule{Outbound: true, RemoteCIDR: "10.241.40.9"}), simulator.SecurityGroupBlocks, false},
+		"reserved addresses":     {admit("cluster-wide", simulator.SecurityRule{Outbound: true, RemoteCIDR: "10.241.96.0/30"}), simulator.SecurityGroupBlocks, true},
 		"masters admit nobody":   {admit("control-plane"), simulator.SecurityGroupBlocks, true},
 		"masters admit a range":  {admit("control-plane", simulator.SecurityRule{RemoteCIDR: controlPlane}), "", false},
 		"no rule for the reply":  {filter(out, acl{Protocol: "tcp", DestinationPortMin: 22623}), simulator.NetworkACLBlocks, true},

@@ -155,10 +155,11 @@ func (c *Cloud) isRouted(from, to host) bool {
 	})
 }
 
-// addressesIn stand for every address of a subnet: the rules of these hosts treat
-// every other like the nearest of them below it.
+// addressesIn stand for every address that a subnet can give out: the rules of these
+// hosts treat every other like the nearest of them below it.
 func (c *Cloud) addressesIn(home *subnet, hosts []host) []netip.Addr {
-	addresses := []netip.Addr{home.prefix.Masked().Addr()}
+	first, last := home.first(), lastOf(home.prefix).Prev()
+	addresses := []netip.Addr{first}
 	note := func(blocks ...string) {
 		for _, prefix := range each(blocks, block) {
 			addresses = append(addresses, prefix.Masked().Addr(), lastOf(prefix).Next())
@@ -175,7 +176,7 @@ func (c *Cloud) addressesIn(home *subnet, hosts []host) []netip.Addr {
 			note(route.Destination)
 		}
 	}
-	addresses = slices.DeleteFunc(addresses, func(address netip.Addr) bool { return !home.prefix.Contains(address) })
+	addresses = slices.DeleteFunc(addresses, func(address netip.Addr) bool { return address.Less(first) || last.Less(address) })
 	slices.SortFunc(addresses, netip.Addr.Compare)
 	return slices.Compact(addresses)
 }
