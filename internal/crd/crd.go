@@ -97,7 +97,7 @@ func validateValues(fields map[string]any, schema *spec.Schema) v1.Problems {
 	for _, err := range validate.NewSchemaValidator(schema, nil, "", strfmt.Default).Validate(fields).Errors {
 		failure, ok := errors.AsType[*openapierrors.Validation](err)
 		if !ok {
-			continue // It only repeats, without a field, that a number is out of range.
+			continue // It names no field, and decoding finds the same.
 		}
 		field := strings.TrimPrefix(failure.Name, ".")
 		switch failure.Code() {

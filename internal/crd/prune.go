@@ -1,6 +1,7 @@
 package crd
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -130,7 +131,7 @@ func pathsOf(key string, schema *spec.Schema, prefix string) []string {
 
 func isProviderSpecField(key string) bool {
 	data, _ := json.Marshal(map[string]any{key: nil}) // A string is always JSON.
-	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	return decoder.Decode(&v1.IBMCloudMachineProviderSpec{}) == nil
 }
@@ -147,6 +148,7 @@ func distance(a, b string) int {
 // remedyForType says what to write instead of a value, or "" if its type fits.
 func remedyForType(in any, schema *spec.Schema) string {
 	var got string
+	var size float64
 	switch in := in.(type) {
 	case map[string]any:
 		got = "object"
@@ -157,13 +159,15 @@ func remedyForType(in any, schema *spec.Schema) string {
 	case bool:
 		got = "boolean"
 	case int64:
-		got = "integer"
+		got, size = "integer", math.Abs(float64(in))
 	case float64:
 		if in == math.Trunc(in) {
-			got = "integer"
+			got, size = "integer", math.Abs(in)
 		}
 	}
 	switch want := schema.Type[0]; {
+	case schema.Format == "int32" && size > math.MaxInt32:
+		return "a smaller number"
 	case want == got:
 		return ""
 	case want == "string" && got == "boolean":

@@ -31,7 +31,7 @@ func (o Object) CheckAddresses(subnets []cloud.Resource, fleet Fleet) v1.Problem
 		}
 		var needed int64
 		var users []string
-		for _, other := range fleet.Sets {
+		for _, other := range fleet.sets {
 			growth := autoscaler.LargestSize(other.Set) - servers[types.NamespacedName{Namespace: other.Set.Namespace, Name: other.Set.Name}]
 			if each := interfacesIn(subnet, other.Template.Spec); growth > 0 && each > 0 && other.Set.DeletionTimestamp == nil {
 				needed, users = needed+growth*each, append(users, other.Set.Name)

@@ -79,11 +79,35 @@ func (c *checker) checkSelector() {
 
 // Fleet is the sets and Machines that an object is to live among.
 type Fleet struct {
-	// Sets are as they would be once the objects are applied.
-	Sets []Object
 	// LiveSets and Machines are as the cluster has them.
 	LiveSets []machinev1.MachineSet
 	Machines []machinev1.Machine
+
+	// sets are as they would be once the objects are applied. byLabel spares
+	// comparing each with all the others.
+	sets    []Object
+	byLabel map[[2]string][]Object
+}
+
+// AddSet adds a set as it is to be.
+func (f *Fleet) AddSet(set Object) {
+	if f.sets = append(f.sets, set); f.byLabel == nil {
+		f.byLabel = map[[2]string][]Object{}
+	}
+	for key, value := range set.Machine.Labels {
+		f.byLabel[[2]string{key, value}] = append(f.byLabel[[2]string{key, value}], set)
+	}
+}
+
+// candidatesFor returns some sets, among which are all that a selector matches.
+func (f *Fleet) candidatesFor(selector metav1.LabelSelector) []Object {
+	fewest := f.sets
+	for key, value := range selector.MatchLabels {
+		if sets := f.byLabel[[2]string{key, value}]; len(sets) < len(fewest) {
+			fewest = sets
+		}
+	}
+	return fewest
 }
 
 // CheckCollisions finds the other sets and Machines that a set's selector reaches.
@@ -101,11 +125,12 @@ func (o Object) CheckCollisions(fleet Fleet) v1.Problems {
 				live.Name, phrase.Quote(selectorOf(live).String()))
 		}
 	}
-	if i := slices.IndexFunc(fleet.Sets, func(other Object) bool {
+	others := fleet.candidatesFor(o.Set.Spec.Selector)
+	if i := slices.IndexFunc(others, func(other Object) bool {
 		return other.Set.Namespace == o.Set.Namespace && other.Set.Name != o.Set.Name && selector.Matches(labels.Set(other.Machine.Labels))
 	}); i >= 0 {
 		problems.Warnf(selectorField, "%s matches the Machines of MachineSet %s too, so the autoscaler and health checks would mix the two up: %s",
-			text, phrase.Quote(fleet.Sets[i].Set.Name), ownLabel)
+			text, phrase.Quote(others[i].Set.Name), ownLabel)
 	}
 	for i := range fleet.Machines {
 		machine := &fleet.Machines[i]

@@ -155,10 +155,11 @@ func (c *setCheck) checkAddresses(ctx context.Context, object lint.Object, resul
 	if err := c.client.List(ctx, &sets, client.InNamespace(c.set.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	fleet := lint.Fleet{Sets: []lint.Object{object}}
+	var fleet lint.Fleet
+	fleet.AddSet(object)
 	for i := range sets.Items {
 		if sets.Items[i].Name != c.set.Name {
-			fleet.Sets = append(fleet.Sets, lint.ForSet(&sets.Items[i]))
+			fleet.AddSet(lint.ForSet(&sets.Items[i]))
 		}
 	}
 	if len(object.CheckAddresses(result.Blueprint.Subnets, fleet)) == 0 {

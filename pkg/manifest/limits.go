@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -9,9 +10,13 @@ import (
 // The limits keep the time and memory that a file can cost in proportion to a
 // real one. Each is applied before the step that it protects.
 const (
-	// maxFileSize and maxEntries leave room for a dump of a few thousand Machines.
+	// A file's limits leave room for a dump of a few thousand Machines.
 	maxFileSize = 64 << 20
 	maxEntries  = 500_000
+	maxObjects  = 10_000
+	// A document that is no list holds one object, and no cluster stores one near these.
+	maxDocumentSize    = 8 << 20
+	maxDocumentEntries = 100_000
 	// maxAliasSize bounds what the aliases of one file stand for, with
 	// valueOverhead bytes counted for each value.
 	maxAliasSize  = 4 << 20
@@ -38,6 +43,12 @@ func countEntries(text []byte) int {
 		}
 	}
 	return count
+}
+
+var listSign = regexp.MustCompile(`\A\s*[-\[]|(?m)^items:|"items"\s*:`)
+
+func isOversizedObject(text []byte) bool {
+	return (len(text) > maxDocumentSize || countEntries(text) > maxDocumentEntries) && !listSign.Match(text)
 }
 
 // aliasMeter measures what aliases stand for, without expanding them.

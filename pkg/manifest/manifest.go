@@ -97,7 +97,20 @@ func (r *fileReader) addFlaw(line int, message string) {
 	r.Flaws = append(r.Flaws, Flaw{File: r.name, Line: line, Message: message})
 }
 
+func (r *fileReader) addObject(object Object) {
+	if len(r.Objects) < maxObjects {
+		r.Objects = append(r.Objects, object)
+		return
+	}
+	r.addFlaw(object.Line(""), fmt.Sprintf("the file is over the limit of %d objects, and the rest of it was not read: split it", maxObjects))
+	r.stopped = true
+}
+
 func (r *fileReader) read(doc document) {
+	if isOversizedObject(doc.text) {
+		r.addFlaw(doc.offset+1, fmt.Sprintf("the object is over the limit of %d fields and list items or %d MiB in size: make it smaller", maxDocumentEntries, maxDocumentSize>>20))
+		return
+	}
 	place, err := layoutOf(doc)
 	// Aliases are expanded only once they have been measured.
 	if err != nil && bytes.ContainsRune(doc.text, '*') && bytes.ContainsRune(doc.text, '&') && !json.Valid(doc.text) {
@@ -140,7 +153,7 @@ func (r *fileReader) collect(value any, place layout, inherited map[string]any) 
 		object := Object{File: r.name, Fields: value, layout: place}
 		kind, isList := strings.CutSuffix(object.Text("kind"), "List")
 		if _, hasItems := value["items"]; !isList || !hasItems {
-			r.Objects = append(r.Objects, object)
+			r.addObject(object)
 			return
 		}
 		if inherited = nil; kind != "" {

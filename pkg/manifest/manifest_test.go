@@ -134,6 +134,8 @@ func TestInputPastALimitIsRefusedByName(t *testing.T) {
 		"nested JSON":                {strings.Repeat(`{"k":`, 9000) + "1" + strings.Repeat("}", 9000), "100 levels"},
 		"nested lists":               {strings.Repeat("- ", 101) + "x", "100 levels"},
 		"many items":                 {"[" + strings.Repeat("1,", maxEntries) + "1]", "500000 fields"},
+		"a huge object":              {"a: [" + strings.Repeat("1,", maxDocumentEntries) + "1]", "100000 fields"},
+		"many objects":               {strings.Repeat("{}", maxObjects+1), "10000 objects"},
 		"many documents":             {strings.Repeat("---\n", maxEntries+1), "500000 fields"},
 		"many flaws in one document": {"[" + strings.Repeat("1,", 1000) + "1]", "100 findings"},
 		"many flawed documents":      {strings.Repeat("x\n---\n", 1000), "100 findings"},

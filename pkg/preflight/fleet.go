@@ -114,7 +114,7 @@ func (a *surroundings) addSubjects(subjects []*subject) {
 		if first[id] = s; s.Set != nil {
 			key := client.ObjectKeyFromObject(s.Set)
 			a.applyToSize(s.Set, live[key])
-			a.fleet.Sets = append(a.fleet.Sets, s.Object)
+			a.fleet.AddSet(s.Object)
 			delete(live, key)
 		}
 	}
@@ -122,7 +122,7 @@ func (a *surroundings) addSubjects(subjects []*subject) {
 		if set := live[client.ObjectKeyFromObject(&a.fleet.LiveSets[i])]; set != nil {
 			set = set.DeepCopy()
 			a.applyToSize(set, nil)
-			a.fleet.Sets = append(a.fleet.Sets, lint.ForSet(set))
+			a.fleet.AddSet(lint.ForSet(set))
 		}
 	}
 }

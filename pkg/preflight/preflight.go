@@ -19,8 +19,6 @@ import (
 
 const (
 	checksAtOnce = 8
-	// maxObjects is several times the Machines of the largest cluster.
-	maxObjects = 10_000
 	// maxFindings bounds a report. Each object has a limit of its own too.
 	maxFindings = 1000
 )
@@ -109,11 +107,6 @@ func (c *Checker) Check(ctx context.Context, contents *manifest.Contents) *Repor
 			report.Skipped++
 			around.addOther(object, c.Namespace)
 			continue
-		}
-		if len(subjects) == maxObjects {
-			report.Findings = append(report.Findings, Finding{Severity: Error, File: object.File,
-				Message: fmt.Sprintf("the input is over the limit of %d Machines and MachineSets, and the rest were not checked: split it", maxObjects)})
-			break
 		}
 		if s.checkOffline(); c.Rollback {
 			s.checkRollback()

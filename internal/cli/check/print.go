@@ -14,16 +14,17 @@ import (
 func Print(p *output.Page, report *preflight.Report) { printReport(p, report, false) }
 
 func printReport(p *output.Page, report *preflight.Report, offline bool) {
+	listed := slices.DeleteFunc(slices.Clone(report.Findings), func(f preflight.Finding) bool { return f.Impact != "" })
 	// A file's findings are wanted with their lines. A cluster's Machines would
 	// each repeat what a rollback does to their set.
-	listed := slices.DeleteFunc(slices.Clone(report.Findings), func(f preflight.Finding) bool { return f.Impact != "" && f.File == "" })
-	for _, finding := range listed {
+	inFiles := rollbackInFiles(report)
+	for _, finding := range slices.Concat(listed, inFiles) {
 		printFinding(p, finding)
 	}
-	if len(listed) > 0 {
+	if len(listed)+len(inFiles) > 0 {
 		p.Blank()
 	}
-	if !slices.ContainsFunc(listed, func(f preflight.Finding) bool { return f.Impact != "" }) || len(report.Rollback) > 1 {
+	if len(inFiles) == 0 {
 		PrintRollback(p, report.Rollback)
 	}
 
@@ -38,6 +39,24 @@ func printReport(p *output.Page, report *preflight.Report, offline bool) {
 		diagnosis.Count(report.Count(preflight.Error), "error"), diagnosis.Count(report.Count(preflight.Warning), "warning"))
 	p.Notes("Incomplete:", report.Gaps)
 	p.Notes("Note:", report.Notes)
+}
+
+// rollbackInFiles returns those findings of a rollback that have a line, in the
+// order of its groups.
+func rollbackInFiles(report *preflight.Report) []preflight.Finding {
+	order := map[[2]string]int{}
+	for _, group := range report.Rollback {
+		for _, effect := range group.Effects {
+			for _, object := range effect.Objects {
+				order[[2]string{object, effect.Message}] = len(order)
+			}
+		}
+	}
+	found := slices.DeleteFunc(slices.Clone(report.Findings), func(f preflight.Finding) bool { return f.Impact == "" || f.File == "" })
+	slices.SortStableFunc(found, func(a, b preflight.Finding) int {
+		return order[[2]string{a.Object, a.Message}] - order[[2]string{b.Object, b.Message}]
+	})
+	return found
 }
 
 // printFinding starts as a compiler would, so that editors can jump to the place.
