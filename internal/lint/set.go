@@ -2,6 +2,7 @@ package lint
 
 import (
 	"slices"
+	"strconv"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
@@ -28,6 +30,19 @@ func (c *checker) checkSet() {
 	if _, found := c.Machine.Annotations[v1.ReplacementAnnotation]; found {
 		c.Warnf(c.Path("metadata.annotations."+v1.ReplacementAnnotation), "every Machine of the set would start with its one replacement spent: remove the annotation")
 	}
+	if value, found := c.Set.Annotations[template.RolloutAnnotation]; found {
+		if _, err := template.ParseRollout(value); err != nil {
+			c.Warnf("metadata.annotations."+template.RolloutAnnotation, "nothing is rolled while %v", err)
+		}
+	}
+	if i := c.RolloutHookIndex(); i >= 0 {
+		c.Warnf(c.Path("spec.lifecycleHooks.preDrain["+strconv.Itoa(i)+"]"), "every Machine of the set would look held by a rollout: remove the hook")
+	}
+}
+
+// RolloutHookIndex returns the place of a rollout's hook among the pre-drain hooks, or -1.
+func (o Object) RolloutHookIndex() int {
+	return slices.IndexFunc(o.Machine.Spec.LifecycleHooks.PreDrain, func(hook machinev1.LifecycleHook) bool { return hook.Name == template.RolloutHook })
 }
 
 // SelectorFault says why a set's selector keeps it from making Machines, or "".

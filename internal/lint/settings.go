@@ -12,6 +12,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/autoscaler"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/typo"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
@@ -20,9 +21,7 @@ import (
 )
 
 const (
-	rolloutAnnotation   = "ibmcloud.machine.openshift.io/rollout"
-	doNotRollAnnotation = "ibmcloud.machine.openshift.io/do-not-roll"
-	nodeRolePrefix      = "node-role.kubernetes.io"
+	nodeRolePrefix = "node-role.kubernetes.io"
 
 	// A first boot pulls an image, updates the system and restarts.
 	shortestJoin          = 5 * time.Minute
@@ -52,9 +51,9 @@ func (c *checker) checkJoinDeadline() {
 // checkPlacesOfKeys finds the keys that mean something, but not where they stand.
 func (c *checker) checkPlacesOfKeys() {
 	onMachine := c.Path("metadata.annotations")
-	homes := map[string]string{v1.JoinDeadlineAnnotation: onMachine, doNotRollAnnotation: onMachine}
+	homes := map[string]string{v1.JoinDeadlineAnnotation: onMachine, template.DoNotRollAnnotation: onMachine}
 	if c.Set != nil {
-		for _, key := range append(autoscaler.HintKeys(), rolloutAnnotation, autoscaler.MinSizeKey, autoscaler.MaxSizeKey) {
+		for _, key := range append(autoscaler.HintKeys(), template.RolloutAnnotation, autoscaler.MinSizeKey, autoscaler.MaxSizeKey) {
 			homes[key] = "metadata.annotations"
 		}
 	}
@@ -69,8 +68,8 @@ func (c *checker) checkPlacesOfKeys() {
 			}
 		}
 	}
-	if _, found := c.Machine.Annotations[rolloutAnnotation]; found && c.Set == nil && len(c.Machine.OwnerReferences) == 0 {
-		c.Warnf(onMachine+"."+rolloutAnnotation, "it has no effect here: it belongs on a MachineSet")
+	if _, found := c.Machine.Annotations[template.RolloutAnnotation]; found && c.Set == nil && len(c.Machine.OwnerReferences) == 0 {
+		c.Warnf(onMachine+"."+template.RolloutAnnotation, "it has no effect here: it belongs on a MachineSet")
 	}
 }
 
@@ -90,7 +89,7 @@ func (c *checker) checkSpelling() {
 	}
 	keys := append(autoscaler.HintKeys(), autoscaler.MinSizeKey, autoscaler.MaxSizeKey,
 		machinev1.MachineClusterIDLabel, roleLabel, typeLabel, setLabel,
-		v1.JoinDeadlineAnnotation, v1.ReplacementAnnotation, v1.InstanceGoneAnnotation, rolloutAnnotation, doNotRollAnnotation,
+		v1.JoinDeadlineAnnotation, v1.ReplacementAnnotation, v1.InstanceGoneAnnotation, template.RolloutAnnotation, template.DoNotRollAnnotation,
 		"machine.openshift.io/delete-machine", "machine.openshift.io/exclude-node-draining", "cluster.x-k8s.io/paused")
 	suspectKey := func(field, key string) {
 		suspect(field, key, keys...)

@@ -20,11 +20,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
 )
 
 const (
 	inMachine = "spec.template.spec."
+	rollout   = "ibmcloud.machine.openshift.io/rollout"
 	lastLine  = "          zone: eu-de-2\n"
 	ownLabel  = "      machine.openshift.io/cluster-api-machineset: demo-7xq2m-infra\n"
 	pointer   = `{"ignition":{"version":"3.2.0","config":{"merge":[{"source":"https://mcs.invalid:22623/config/%s"}]}}}`
@@ -74,18 +76,22 @@ func TestWhatOpenShiftDropsOrRefusesIsAnError(t *testing.T) {
 func TestSettingsThatDefeatThemselvesAreWarnings(t *testing.T) {
 	const annotations, hint = "warning spec.template.metadata.annotations.", "capacity.cluster-autoscaler.kubernetes.io/labels"
 	trySlips(t, Checker{}, map[string]slip{
-		"a short deadline":  inTemplate(deadline+": 15s", annotations+deadline+`: at least "5m"`),
-		"a long deadline":   inTemplate(deadline+": 3h", annotations+deadline+`: less than "105m"`),
-		"a fair deadline":   inTemplate(deadline + ": 90m"),
-		"no deadline":       inTemplate(deadline + `: "off"`),
-		"a slip in a key":   inTemplate("ibmcloud.machine.openshift.io/join-dedline: 20m", annotations+"ibmcloud.machine.openshift.io/join-dedline: join-deadline"),
-		"a slip in a role":  {"machine-role: infra", "machine-role: wroker", []string{`warning metadata.labels.machine.openshift.io/cluster-api-machine-role: "worker"`}},
-		"a numbered role":   {"machine-role: infra", "machine-role: infra2", nil},
-		"a slip in a zone":  {"zone: eu-de-2", "zone: eu-de-l", []string{"warning " + value + `.zone: "eu-de-1"`}},
-		"a slip in a space": {"namespace: openshift-machine-api", "namespace: openshift-machines-api", []string{"warning metadata.namespace: did you mean"}},
-		"a secret's slip":   {"infra-user-data", "worker-userdata", []string{"warning " + value + `.userDataSecret.name: "worker-user-data"`}},
-		"a short hint":      onSet(hint+": team=a", "warning metadata.annotations."+hint+`: "team=a,topology.kubernetes.io/zone=eu-de-2"`),
-		"a spaced hint":     onSet(hint + `: "team=a, topology.kubernetes.io/zone=eu-de-2"`),
+		"a short deadline":   inTemplate(deadline+": 15s", annotations+deadline+`: at least "5m"`),
+		"a long deadline":    inTemplate(deadline+": 3h", annotations+deadline+`: less than "105m"`),
+		"a fair deadline":    inTemplate(deadline + ": 90m"),
+		"no deadline":        inTemplate(deadline + `: "off"`),
+		"a slip in a key":    inTemplate("ibmcloud.machine.openshift.io/join-dedline: 20m", annotations+"ibmcloud.machine.openshift.io/join-dedline: join-deadline"),
+		"a slip in a role":   {"machine-role: infra", "machine-role: wroker", []string{`warning metadata.labels.machine.openshift.io/cluster-api-machine-role: "worker"`}},
+		"a numbered role":    {"machine-role: infra", "machine-role: infra2", nil},
+		"a slip in a zone":   {"zone: eu-de-2", "zone: eu-de-l", []string{"warning " + value + `.zone: "eu-de-1"`}},
+		"a slip in a space":  {"namespace: openshift-machine-api", "namespace: openshift-machines-api", []string{"warning metadata.namespace: did you mean"}},
+		"a secret's slip":    {"infra-user-data", "worker-userdata", []string{"warning " + value + `.userDataSecret.name: "worker-user-data"`}},
+		"a rollout":          onSet(rollout + `: "25%"`),
+		"a rollout of none":  onSet(rollout+`: "0"`, "warning metadata.annotations."+rollout+": nothing is rolled"),
+		"a rollout in words": onSet(rollout+`: "true"`, "warning metadata.annotations."+rollout+": a percentage"),
+		"a rollout's place":  inTemplate(rollout+`: "1"`, annotations+rollout+": belongs in metadata.annotations"),
+		"a short hint":       onSet(hint+": team=a", "warning metadata.annotations."+hint+`: "team=a,topology.kubernetes.io/zone=eu-de-2"`),
+		"a spaced hint":      onSet(hint + `: "team=a, topology.kubernetes.io/zone=eu-de-2"`),
 	})
 }
 
@@ -224,6 +230,15 @@ func TestARollbackIsGroupedBySetAndWorstFirst(t *testing.T) {
 	}
 	if !checker.CheckObjects(t.Context(), sets[:2], nil).BlocksRollback() || checker.CheckObjects(t.Context(), sets[:1], nil).BlocksRollback() {
 		t.Error("a cost must block a rollback, and a minor effect must not")
+	}
+}
+
+func TestARollbackNamesAMachineThatARolloutHolds(t *testing.T) {
+	machine := machinev1.Machine{Spec: soundSet(t).Spec.Template.Spec}
+	machine.Name, machine.Spec.LifecycleHooks.PreDrain = "held", []machinev1.LifecycleHook{{Name: template.RolloutHook, Owner: "rollout"}}
+	report := (&Checker{Rollback: true}).CheckObjects(t.Context(), nil, []machinev1.Machine{machine})
+	if !report.BlocksRollback() || report.Rollback[0].Object != "machine/held" || report.Count(Error) != 1 {
+		t.Errorf("got %+v", report)
 	}
 }
 

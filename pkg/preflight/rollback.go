@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/crd"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
@@ -70,6 +71,13 @@ func (s *subject) checkRollback() {
 	annotations := s.Path("metadata.annotations.")
 	if _, found := s.Machine.Annotations[v1.JoinDeadlineAnnotation]; found {
 		s.afterRollback(Warning, Minor, annotations+v1.JoinDeadlineAnnotation, "ignores the annotation, and goes by its own deadline")
+	}
+	if s.Set != nil && s.Set.Annotations[template.RolloutAnnotation] != "" {
+		s.afterRollback(Warning, Minor, "metadata.annotations."+template.RolloutAnnotation, "ignores the annotation, and replaces no outdated Machine")
+	}
+	if s.Set == nil && s.RolloutHookIndex() >= 0 {
+		s.afterRollback(Error, Breaks, "spec.lifecycleHooks.preDrain",
+			"never lifts the hook by which a rollout holds the Machine, so its instance runs on for good: stop the rollout, and wait for the Machine to go")
 	}
 	status, _ := v1.ProviderStatusFromRawExtension(s.Machine.Status.ProviderStatus)
 	if r := status.Retirement; status.Launch != nil || (r != nil && !r.Cancelled && r.Cause != v1.RetiredStuck && s.Machine.Status.ErrorMessage == nil) {

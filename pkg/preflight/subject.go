@@ -121,9 +121,9 @@ func (s *subject) objectName() string {
 }
 
 func (s *subject) findings() []Finding {
-	// An error in the spec explains whatever else was said of its field.
-	problems := s.WithSpecPaths(s.specProblems)
-	problems = append(slices.DeleteFunc(slices.Clone(s.problems), func(p v1.Problem) bool { return p.Warning && problems.Covers(p.Field) }), problems...)
+	// An error explains whatever else is said of its field.
+	inSpec := s.WithSpecPaths(s.specProblems)
+	problems := slices.DeleteFunc(slices.Clone(s.problems), func(p v1.Problem) bool { return p.Warning && inSpec.Covers(p.Field) }).With(inSpec)
 
 	var findings []Finding
 	for _, problem := range problems {

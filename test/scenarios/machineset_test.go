@@ -258,3 +258,24 @@ func TestASetWhoseMachinesStallTogetherIsToldWhatTheyShare(t *testing.T) {
 	event := s.awaitWarning(set.Name, "stalled Machines share", s.Spec("worker").PrimaryNetworkInterface.Subnet)
 	s.expect(event.Reason).To(Equal("SharedFault"))
 }
+
+func TestASetIsWarnedOfAClosedJoinPathAndGrowsAtNoCostOtherwise(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{Masters: 1})
+	s.Run(cluster.ControllerOptions{})
+	mend, err := s.Break(s.t.Context(), simulator.NetworkACLBlocks)
+	s.Must(err)
+	set := s.emptySet("a")
+	s.Eventually(s.hasFault(set, "JoinBlocked", "NetworkACLBlocks", "deny-machine-config"))
+	s.awaitWarning(set.Name, "NetworkACLBlocks")
+
+	// An edit saves the minute until the next look.
+	s.Must(mend(s.t.Context()))
+	s.Update(set, func() { set.Spec.Template.Spec.Labels = map[string]string{"team": "a"} })
+	s.Eventually(s.hasFault(set))
+
+	s.Cloud.ResetCalls()
+	s.Must(s.Scale(s.t.Context(), set.Name, 2))
+	s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseRunning))
+	s.checksSets("witness")
+	s.expect(s.Cloud.Calls().ByRoute()).NotTo(HaveKey(Or(ContainSubstring("network_acls"), ContainSubstring("load_balancers"))))
+}
