@@ -31,8 +31,8 @@ help: ## List these targets
 
 ##@ Try
 
-demo: kube-binaries bin/machine-controller-manager bin/sandbox ## Watch a MachineSet scale and a stuck instance be replaced
-	@bin/sandbox demo --controller bin/machine-controller-manager
+demo: kube-binaries bin/machine-controller-manager bin/kubectl-ibmcloud bin/sandbox ## Watch a stuck instance be replaced, and a closed path be named and mended
+	@bin/sandbox demo --controller bin/machine-controller-manager --plugin bin/kubectl-ibmcloud
 
 sandbox: kube-binaries bin/machine-controller-manager bin/kubectl-ibmcloud bin/sandbox ## Leave a local cluster and simulated cloud running (CONTROLLER, ARGS)
 	@bin/sandbox --controller '$(or $(CONTROLLER),bin/machine-controller-manager)' $(ARGS)

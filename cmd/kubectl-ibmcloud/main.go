@@ -8,6 +8,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/check"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/console"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/gather"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/install"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
@@ -19,6 +20,7 @@ func commands() []cli.Command {
 		check.New,
 		console.New,
 		explain.New,
+		gather.New,
 		install.New,
 		install.NewUninstall,
 		orphans.New,
