@@ -2,12 +2,13 @@ package controller
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/orphanscan"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/orphans"
 )
 
@@ -19,10 +20,13 @@ const (
 	orphanMinAge   = 10 * time.Minute
 )
 
-// countOrphans keeps the orphan metric current. It looks through the
+// countOrphans keeps the orphan metrics current. It looks through the
 // inventories, so it costs nothing while every server has its Machine.
 func (p *Provider) countOrphans(ctx context.Context) error {
-	finder := orphans.NewFinder(p.options.Clock, orphans.Options{MaxReads: orphanTagReads, MinAge: orphanMinAge})
+	scanner := orphanscan.New(p.connector, p.options.Clock, orphanscan.Options{
+		Finder: orphans.Options{MaxReads: orphanTagReads, MinAge: orphanMinAge},
+		Listed: p.inventory.Listed,
+	})
 	ticker := p.options.Clock.NewTicker(orphanSearchEvery)
 	defer ticker.Stop()
 	for {
@@ -31,39 +35,17 @@ func (p *Provider) countOrphans(ctx context.Context) error {
 			return nil
 		case <-ticker.C():
 		}
-		if count, err := p.searchOrphans(ctx, finder); err != nil {
-			klog.FromContext(ctx).V(2).Info("Cannot count orphans", "reason", err)
-		} else {
-			p.metrics.SetOrphans(count)
-		}
-	}
-}
-
-func (p *Provider) searchOrphans(ctx context.Context, finder *orphans.Finder) (int, error) {
-	found := map[string]bool{}
-	for _, view := range p.inventory.Views() {
-		servers, err := view.All(ctx)
-		if err != nil {
-			return 0, err
-		}
-		var machines machinev1.MachineList
-		if err := p.cached.List(ctx, &machines, client.UnsafeDisableDeepCopy); err != nil {
-			return 0, err
-		}
-		reader, readsTags := view.Cloud().(orphans.TagReader)
-		if !readsTags || len(machines.Items) == 0 {
+		result, err := scanner.Scan(ctx, p.cached, "")
+		if err == nil && result.Complete() {
+			p.metrics.SetOrphans(len(result.Orphans))
 			continue
 		}
-		clusterID, doubt := orphans.ClusterID(ctx, p.cached, machines.Items)
-		if clusterID == "" {
-			return 0, doubt
+		if err == nil && !result.UnderWay {
+			err = errors.New(strings.Join(result.Gaps, "; "))
 		}
-		if doubt != nil {
-			klog.FromContext(ctx).V(2).Info("The count of orphans may include another cluster's servers", "reason", doubt)
+		if err != nil {
+			klog.FromContext(ctx).Info("Cannot count all orphans", "reason", err)
 		}
-		for _, orphan := range finder.Find(ctx, orphans.Search{ClusterID: clusterID, Servers: servers, Machines: machines.Items, Tags: reader}).Orphans {
-			found[orphan.ID] = true
-		}
+		p.metrics.SetOrphansAtLeast(len(result.Orphans), err)
 	}
-	return len(found), nil
 }

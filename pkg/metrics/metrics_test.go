@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -52,5 +54,25 @@ mapi_ibmcloud_replacements_total{outcome="requested"} 1
 `
 	if err := testutil.GatherAndCompare(registry, strings.NewReader(want), prefix+"machines_waiting", prefix+"replacements_total"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestNotKnowingOfOrphansIsNeverShownAsNone(t *testing.T) {
+	m := New(prometheus.NewRegistry(), func() time.Duration { return 0 })
+	refused := errors.New("refused")
+	for _, step := range []struct {
+		record func()
+		want   string
+	}{
+		{func() {}, "NaN 0"},
+		{func() { m.SetOrphans(0) }, "0 0"},
+		{func() { m.SetOrphansAtLeast(0, refused) }, "NaN 1"},
+		{func() { m.SetOrphansAtLeast(2, refused) }, "2 1"},
+		{func() { m.SetOrphansAtLeast(0, nil) }, "NaN 0"},
+	} {
+		step.record()
+		if got := fmt.Sprint(testutil.ToFloat64(m.orphans), testutil.ToFloat64(m.orphansBlind)); got != step.want {
+			t.Errorf("orphans and failing are %s, want %s", got, step.want)
+		}
 	}
 }
