@@ -23,11 +23,12 @@ type options struct {
 	phases                      []string
 
 	machines, zones, foreign, broken, throttle int
+	runs                                       int
 	sharedGroup                                bool
 	tags, largeNodes                           bool
 
-	idle, timeout time.Duration
-	logDir        string
+	idle, timeout, podStop time.Duration
+	logDir                 string
 }
 
 func main() {
@@ -58,6 +59,8 @@ func newCommand() *cobra.Command {
 	flags.StringArrayVar(&o.controllerArgs, "controller-arg", nil, "a flag to add to the operator's; may be repeated")
 	flags.StringSliceVar(&o.phases, "phases", phaseNames(), "the phases to run; up always does")
 	flags.IntVar(&o.machines, "machines", 100, "the size of the fleet")
+	flags.IntVar(&o.runs, "runs", 1, "how often to measure each binary, taking turns; the medians are reported")
+	flags.DurationVar(&o.podStop, "pods", 0, "put pods that take this long to stop on every Node")
 	flags.IntVar(&o.zones, "zones", 1, "the zones to spread it over, with a MachineSet in each")
 	flags.BoolVar(&o.sharedGroup, "shared-group", false, "put the foreign instances in the cluster's own resource group")
 	flags.IntVar(&o.foreign, "foreign", 0, "instances in the VPC that are not the cluster's")
@@ -87,6 +90,7 @@ func (o options) validate() error {
 		check(slices.Contains(phaseNames(), name), "--phases has %q; choose from %v", name, phaseNames())
 	}
 	check(o.machines > 0, "--machines is %d; give 1 or more", o.machines)
+	check(o.runs > 0, "--runs is %d; give 1 or more", o.runs)
 	check(o.zones >= 1 && o.zones <= 3, "--zones is %d; give 1, 2 or 3", o.zones)
 	check(min(o.foreign, o.broken, o.throttle) >= 0, "--foreign, --broken and --throttle cannot be negative")
 	check(min(o.idle, o.timeout) > 0, "--idle and --timeout must be positive")
@@ -95,17 +99,20 @@ func (o options) validate() error {
 
 // compare prints what was measured even if some controller did not finish.
 func compare(ctx context.Context, o options, out, progress io.Writer) error {
-	var columns []column
+	runs := make([][]map[string]result, len(o.controllers))
 	var errs []error
-	for i, path := range o.controllers {
-		r := &run{options: o, path: path, number: i + 1, progress: progress}
+	// Taking turns spreads a drift in the host's speed over all of them.
+	for turn := 0; turn < o.runs*len(o.controllers) && ctx.Err() == nil; turn++ {
+		i := turn % len(o.controllers)
+		r := &run{options: o, path: o.controllers[i], number: turn + 1, progress: progress}
 		if err := r.measure(ctx); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", path, err))
+			errs = append(errs, fmt.Errorf("%s: %w", r.path, err))
 		}
-		columns = append(columns, column{title: path, results: r.results})
-		if ctx.Err() != nil {
-			break
-		}
+		runs[i] = append(runs[i], r.results)
+	}
+	var columns []column
+	for i, path := range o.controllers {
+		columns = append(columns, column{title: path, results: medians(runs[i])})
 	}
 	return errors.Join(append(errs, report(out, o, columns))...)
 }

@@ -17,6 +17,7 @@ const (
 	quietSpell = 5 * time.Second
 	// noticeLimit is how long a controller has to notice a lost instance.
 	noticeLimit = 90 * time.Second
+	podsPerNode = 2
 )
 
 // errNever marks a result, not a failure: what was awaited did not happen.
@@ -58,11 +59,27 @@ func (r *run) up(ctx context.Context) (time.Duration, error) {
 }
 
 func (r *run) down(ctx context.Context) (time.Duration, error) {
+	if err := r.runPods(ctx); err != nil {
+		return 0, err
+	}
 	start := time.Now()
 	if err := r.scaleBroken(ctx, 0); err != nil {
 		return 0, err
 	}
 	return r.scale(ctx, start, 0)
+}
+
+func (r *run) runPods(ctx context.Context) error {
+	if r.podStop == 0 {
+		return nil
+	}
+	fleet, err := r.fleet(ctx)
+	for _, machine := range fleet {
+		for i := 0; i < podsPerNode && err == nil; i++ {
+			_, err = r.world.RunSlowPod(ctx, fmt.Sprintf("%s-%d", machine.Name, i), machine.Name, r.podStop)
+		}
+	}
+	return err
 }
 
 func (r *run) scaleBroken(ctx context.Context, machines int) error {

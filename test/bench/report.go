@@ -20,8 +20,8 @@ type column struct {
 func report(out io.Writer, o options, columns []column) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "\nSimulated cloud, on %s/%s with %d cores.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	fmt.Fprintf(w, "--machines=%d --zones=%d --foreign=%d --shared-group=%t --broken=%d --throttle=%d --tags=%t --large-nodes=%t\n",
-		o.machines, o.zones, o.foreign, o.sharedGroup, o.broken, o.throttle, o.tags, o.largeNodes)
+	fmt.Fprintf(w, "--machines=%d --zones=%d --foreign=%d --shared-group=%t --broken=%d --throttle=%d --tags=%t --large-nodes=%t --pods=%s --runs=%d\n",
+		o.machines, o.zones, o.foreign, o.sharedGroup, o.broken, o.throttle, o.tags, o.largeNodes, o.podStop, o.runs)
 	for _, p := range phases() {
 		table{w, columns, p.name}.printPhase(p.title, float64(o.machines))
 	}
@@ -68,6 +68,9 @@ func (t table) printPhase(title string, machines float64) {
 		}
 		return fmt.Sprintf("%.1f s", r.elapsed.Seconds())
 	})
+	if last, ok := t.columns[len(t.columns)-1].results[t.phase]; ok && len(t.columns) > 1 && last.elapsed > 0 {
+		t.row("  ratio to the last column", func(r result) string { return fmt.Sprintf("%.2f", r.elapsed.Seconds()/last.elapsed.Seconds()) })
+	}
 	t.row("cloud calls", func(r result) string { return total(sum(r.calls), r) })
 	t.breakdown(func(r result) map[string]int { return r.calls })
 	t.row("refused with 429", func(r result) string {

@@ -66,10 +66,10 @@ func (r *run) measure(ctx context.Context) (err error) {
 		if p.name != "up" && !slices.Contains(r.phases, p.name) {
 			continue
 		}
-		fmt.Fprintf(r.progress, "%s: %s\n", r.path, p.name)
 		if err := r.measurePhase(ctx, p); err != nil {
 			return fmt.Errorf("phase %s: %w", p.name, err)
 		}
+		fmt.Fprintf(r.progress, "%s: %s took %.1f s\n", r.path, p.name, r.results[p.name].elapsed.Seconds())
 	}
 	return nil
 }
