@@ -1,0 +1,90 @@
+package scenarios
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+)
+
+func TestADrainThatABudgetBlocksHoldsUpNoOther(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{})
+	s.Run(cluster.ControllerOptions{})
+	guarded, free := s.Worker("guarded"), s.Worker("free")
+	s.Create(guarded, free)
+	s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseRunning))
+	database, err := s.RunPod(t.Context(), "database", guarded.Name)
+	s.Must(err)
+	_, err = s.RunPod(t.Context(), "web", free.Name)
+	s.Must(err)
+	s.Create(&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "database"},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MaxUnavailable: new(intstr.FromInt32(0)),
+			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": "database"}},
+		},
+	})
+
+	s.Delete(guarded)
+	s.eventually(func() bool { return s.node(guarded.Name).Spec.Unschedulable }).Should(BeTrue())
+	s.Delete(free)
+	s.AwaitGone(free)
+
+	// One worker would have had to give up the blocked drain first.
+	var blocked, done corev1.Event
+	s.eventually(func() string { blocked = s.firstEvent(guarded.Name, "DrainRequeued"); return blocked.Reason }).ShouldNot(BeEmpty())
+	done = s.firstEvent(free.Name, "DrainSucceeded")
+	s.expect(done.FirstTimestamp.Time).To(BeTemporally("<", blocked.FirstTimestamp.Time))
+	s.expect(done.Reason).NotTo(BeEmpty())
+	s.Must(s.Client.Get(t.Context(), client.ObjectKeyFromObject(database), database))
+	s.expect(database.DeletionTimestamp).To(BeNil())
+	s.untouched(guarded.Name)
+}
+
+func (s trial) firstEvent(name, reason string) corev1.Event {
+	events := s.Events(name)
+	if i := slices.IndexFunc(events, func(e corev1.Event) bool { return e.Reason == reason }); i >= 0 {
+		return events[i]
+	}
+	return corev1.Event{}
+}
+
+func TestControlPlaneNodesThatAreDeletedTogetherAreDrainedOneAtATime(t *testing.T) {
+	s := newTrial(t, cluster.WorldOptions{Masters: 3})
+	proxy := s.Proxy()
+	// A slow cordon leaves the others ample time to pass the operator's guard.
+	proxy.BeforeWrite(func(write cluster.Write, _ string) {
+		if write.Resource == "nodes" {
+			time.Sleep(2 * time.Second)
+		}
+	})
+	s.Run(cluster.ControllerOptions{Proxy: proxy})
+	for _, server := range s.Installed.Masters {
+		node := s.node(server.Name)
+		s.Update(node, func() { metav1.SetMetaDataLabel(&node.ObjectMeta, "node-role.kubernetes.io/master", "") })
+	}
+	masters := []client.Object{s.Master("master-0"), s.Master("master-1", s.InZone(2)), s.Master("master-2", s.InZone(3))}
+	for _, master := range masters {
+		master.(*machinev1.Machine).Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "keep", Owner: "test"}}
+	}
+	s.Create(masters...)
+	s.AwaitMachines(3, cluster.InPhase(machinev1.PhaseRunning))
+
+	s.Delete(masters...)
+	for _, master := range masters {
+		s.eventually(func() string {
+			return s.firstEvent(master.GetName(), "DrainSucceeded").Reason + s.firstEvent(master.GetName(), "DrainRequeued").Reason
+		}).ShouldNot(BeEmpty())
+	}
+	cordoned := slices.DeleteFunc(masters, func(m client.Object) bool { return !s.node(m.GetName()).Spec.Unschedulable })
+	s.expect(len(cordoned)).To(Equal(1), "cordoned control plane Nodes")
+}
