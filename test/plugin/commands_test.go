@@ -82,10 +82,10 @@ func TestCheckRollbackFindsResourcesOutsideTheResourceGroup(t *testing.T) {
 func TestWaitReportsStagesAndExitsZeroWhenAllHaveJoined(t *testing.T) {
 	w := newWorld(t)
 	join := w.Hold(cluster.Join, "")
-	set := w.MachineSet("pool", 3)
-	w.Create(set)
+	first, second := w.MachineSet("first", 2), w.MachineSet("second", 1)
+	w.Create(first, second)
 
-	w.follow("0/3 joined, 3 booting", join, "wait", "machineset/"+set.Name).exits(0).says("3 booting", "3/3 joined", "Done: 3 Machines joined.")
+	w.follow("0/3 joined, 3 booting", join, "wait", "machineset/"+first.Name, second.Name).exits(0).says("3 booting", "3/3 joined", "Done: 3 Machines joined.")
 }
 
 func TestWaitExitsOneAsSoonAsAMachineCanNeverJoin(t *testing.T) {

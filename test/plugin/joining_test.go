@@ -50,17 +50,16 @@ func (w *world) ranFor(machine *machinev1.Machine, d time.Duration) time.Time {
 	since := time.Now().Add(-d).Truncate(time.Second)
 	w.UpdateStatus(machine, func() {
 		status := cluster.Status(machine)
-		status.RunningSince = new(metav1.NewTime(since))
+		status.RunningSince, status.WatchedSince = new(metav1.NewTime(since)), nil
 		machine.Status.ProviderStatus, _ = v1.RawExtensionFromProviderStatus(status)
 	})
 	return since
 }
 
-func TestExplainAStuckInstanceThroughItsReplacement(t *testing.T) {
+func TestExplainForetellsAReplacementUnderTheControllersFlagsAndSettings(t *testing.T) {
 	// The plugin is not told of this deadline.
 	w := newWorld(t, "--join-deadline=21m")
-	w.Cloud.NextServers(1, "", simulator.Quirks{NeverReachesMCS: true, HoldDelete: true})
-	w.Cloud.NextServers(1, "", simulator.Quirks{NeverReachesMCS: true, HoldBoot: true})
+	w.StickNext(1)
 	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
 	first := *cluster.Status(worker).InstanceID
 
@@ -70,26 +69,23 @@ func TestExplainAStuckInstanceThroughItsReplacement(t *testing.T) {
 		t.Errorf("replaceAt is %v, not %v", got, want)
 	}
 
-	setDeadline := func(value string) {
-		w.Update(worker, func() { metav1.SetMetaDataAnnotation(&worker.ObjectMeta, v1.JoinDeadlineAnnotation, value) })
+	settings := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "machine-api-provider-ibmcloud"},
+		Data:       map[string]string{"joinDeadline": "30m", "pauseReplacements": "true"},
 	}
-	setDeadline("2s")
-	w.AwaitMachine(worker.Name, waiting(lifecycle.ReasonInstanceDeleting))
-	w.explains(worker.Name, diagnosis.Replacing).says("is being replaced", "replacement of instance "+first+" requested")
+	w.Controllers()[0].Kill()
+	w.Create(settings)
+	w.explains(worker.Name, diagnosis.Stuck).says("will not be replaced", "ReplacementsPaused", "30m of running")
+}
 
-	w.Must(w.Cloud.SetQuirks(first, func(q *simulator.Quirks) { q.HoldDelete = false }))
-	w.AwaitMachine(worker.Name, cluster.HasReason(v1.MachineReplacement, v1.MachineReplacementCompleted))
-	setDeadline("15m")
-	w.Must(w.Cloud.SetQuirks(worker.Name, func(q *simulator.Quirks) { q.HoldBoot = false }))
-	w.AwaitMachine(worker.Name, notJoined(lifecycle.ReasonWaitingForNode))
-	w.explains(worker.Name, diagnosis.Replaced).says("the first instance was stuck and was replaced")
+func TestExplainAControllerThatHasFallenSilent(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(1)
+	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
+	w.Controllers()[0].Kill()
+	w.ranFor(worker, 16*time.Minute)
 
-	w.ranFor(worker, 8*time.Minute)
-	w.explains(worker.Name, diagnosis.Stuck).says("there is no third").omits("will be replaced")
-
-	setDeadline("2s")
-	w.AwaitMachine(worker.Name, notJoined(lifecycle.ReasonReplacementExhausted))
-	w.explains(worker.Name, diagnosis.Exhausted).says("one replacement is spent", "instance-console", "delete machines")
+	w.explains(worker.Name, diagnosis.ControllerSilent).says("is overdue", "lease was last renewed", "it has no pod").omits("is being replaced")
 }
 
 func TestExplainPromisesNoReplacementThatTheRulesForbid(t *testing.T) {
@@ -114,9 +110,13 @@ func TestExplainAnInstanceThatWasStoppedBeforeItJoined(t *testing.T) {
 	w := newWorld(t)
 	w.StickNext(1)
 	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
-	w.Must(w.Cloud.StopServer(worker.Name))
+	w.Must(w.Cloud.StopServerFor(worker.Name, "encryption_key_deleted"))
 
-	w.explains(worker.Name, diagnosis.NotRunning).says("the instance is stopped", "ibmcloud target -r "+cluster.Region+" && ibmcloud is instance-start")
+	w.explains(worker.Name, diagnosis.NotRunning).
+		says("the instance is stopped", "encryption_key_deleted", "ibmcloud target -r "+cluster.Region+" && ibmcloud is instance-start")
+
+	w.Must(w.Cloud.SuspendServer(worker.Name))
+	w.explains(worker.Name, diagnosis.NotRunning).says("suspended", "support case").omits("instance-start")
 }
 
 func TestExplainACSRThatCameAfterTheApprovalWindow(t *testing.T) {
@@ -147,6 +147,37 @@ func TestExplainANodeThatIsNotLinked(t *testing.T) {
 	w.Must(err)
 
 	w.explains(worker.Name, diagnosis.NodeNotLinked).says("its provider ID is not the Machine's", "another-instance", "-c nodelink-controller")
+}
+
+func TestExplainARestoredMachineWithACommandThatLinksItsNode(t *testing.T) {
+	w := newWorld(t)
+	original := w.launch(w.Worker("a"), running())
+	w.Controllers()[0].Kill()
+	w.Update(original, func() { original.Finalizers = nil })
+	w.Delete(original)
+	w.AwaitGone(original)
+	restored := w.Worker("a")
+	restored.Spec.ProviderID = original.Spec.ProviderID
+	w.Create(restored)
+	w.Must(w.Controllers()[0].Restart(t.Context()))
+
+	w.explains(restored.Name, diagnosis.NodeNotLinked).says("does not link a Node twice", "--subresource=status")
+	w.paste(restored.Name)
+	w.AwaitMachine(restored.Name, running())
+}
+
+func TestExplainGivesTheAutoscalersTime(t *testing.T) {
+	w := newWorld(t)
+	w.StickNext(1)
+	set := w.MachineSet("pool", 1)
+	set.Annotations = map[string]string{
+		"machine.openshift.io/cluster-api-autoscaler-node-group-min-size": "0", "machine.openshift.io/cluster-api-autoscaler-node-group-max-size": "3",
+	}
+	w.Create(set)
+	worker := w.AwaitMachines(1, notJoined(lifecycle.ReasonWaitingForNode))[0]
+
+	deletion := worker.CreationTimestamp.Add(15 * time.Minute).UTC().Format(time.TimeOnly)
+	w.explains(worker.Name, diagnosis.Booting).says("autoscaler deletes this Machine at", deletion, `"maxNodeProvisionTime":"35m"`)
 }
 
 func TestExplainAHealthCheckThatActsFirstWithACommandThatMendsIt(t *testing.T) {

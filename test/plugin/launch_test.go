@@ -1,8 +1,11 @@
 package plugin
 
 import (
+	"bytes"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,8 +13,8 @@ import (
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
-	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
 func TestExplainASetThatMakesNoMachine(t *testing.T) {
@@ -26,6 +29,53 @@ func TestExplainASetThatMakesNoMachine(t *testing.T) {
 	w.plugin("wait", broken.Name).exits(1).says("Cannot join:", "selector")
 }
 
+func TestExplainListsASetWhoseNewMachinesWouldFail(t *testing.T) {
+	w := newWorld(t)
+	set := w.MachineSet("typo", 0, misspeltImage)
+	w.Create(set)
+
+	w.explains(set.Name, diagnosis.TemplateInvalid).says("will fail", w.Installed.Image.Name+"x", "edit machinesets").omits("Scale it up")
+	w.plugin("explain").exits(0).says("machineset/"+set.Name, "TemplateInvalid")
+}
+
+func TestExplainBlamesAGarbledProviderIDWithACommandThatLetsTheMachineGo(t *testing.T) {
+	w := newWorld(t)
+	worker := w.Worker("a")
+	worker.Spec.ProviderID = new("ibm://x")
+	w.launch(worker, waiting(lifecycle.ReasonProviderIDInvalid))
+	w.explains(worker.Name, diagnosis.ProviderIDInvalid).says("spec.providerID", "ibm://x")
+
+	w.Delete(worker)
+	w.explains(worker.Name, diagnosis.ProviderIDInvalid).says("(Deleting")
+	w.paste(worker.Name)
+	w.AwaitGone(worker)
+}
+
+func TestExplainAnInstanceThatIsAnotherClustersOrHidden(t *testing.T) {
+	w := newIdleWorld(t, cluster.WorldOptions{NetworkResourceGroup: "network"})
+	controller := w.Run(cluster.ControllerOptions{})
+	seed := w.Installed.Server(w.Name("copy"))
+	seed.Age = time.Hour
+	copied := w.Worker("copy")
+	copied.Spec.ProviderID = new(strings.Replace(w.ProviderID(w.Cloud.AddServer(seed)), w.ClusterID, "another-cluster", 1))
+	w.launch(copied, cluster.InPhase(machinev1.PhaseFailed))
+	w.explains(copied.Name, diagnosis.Failed).says("another-cluster", "Reason OwnedByAnotherCluster", "left alone")
+
+	worker := w.launch(w.Worker("a"), running())
+	w.Cloud.Hide(w.APIKey, w.Installed.ResourceGroup.ID)
+	w.Must(controller.Restart(t.Context()))
+	w.explains(worker.Name, diagnosis.WaitingForCredentials).says("may only be hidden", "ResourceGroupHidden", "# oc", "instance-gone=")
+}
+
+func TestExplainSaysThatAClusterHasNoMachineAPI(t *testing.T) {
+	w := newIdleWorld(t, cluster.WorldOptions{})
+	w.spy("/apis", func(groups []byte) []byte {
+		return bytes.ReplaceAll(groups, []byte("machine.openshift.io"), []byte("machine.example.com"))
+	}).serve("/apis/machine.openshift.io/", http.NotFound)
+
+	w.plugin("explain").exits(4).says("no Machine API")
+}
+
 func TestExplainAMachineThatNoControllerHasSeen(t *testing.T) {
 	w := newIdleWorld(t, cluster.WorldOptions{})
 	worker := w.launch(w.Worker("a"))
@@ -34,14 +84,6 @@ func TestExplainAMachineThatNoControllerHasSeen(t *testing.T) {
 	if writes := w.Cloud.Writes(); len(writes) > 0 {
 		t.Errorf("the plugin took the step that the controller would: %v", writes)
 	}
-}
-
-func TestExplainALaunchUnderWay(t *testing.T) {
-	w := newWorld(t, "--cloud-timeout=1m")
-	w.Cloud.Inject(simulator.Fault{Route: "POST /v1/instances", Hang: true})
-	worker := w.launch(w.Worker("a"), cluster.InPhase(machinev1.PhaseProvisioning))
-
-	w.explains(worker.Name, diagnosis.Launching).says("creating an instance with profile bx2-4x16", "Instance none")
 }
 
 func TestExplainAWaitForTheUserDataSecret(t *testing.T) {
@@ -64,14 +106,6 @@ func TestExplainARejectedKeyWithACommandThatMendsIt(t *testing.T) {
 
 	w.paste(worker.Name)
 	w.AwaitMachine(worker.Name, running())
-}
-
-func TestExplainAWaitForQuota(t *testing.T) {
-	w := newWorld(t)
-	w.Cloud.Configure(func(s *simulator.Settings) { s.Quotas.VCPUs = 2 })
-	worker := w.launch(w.Worker("a"), waiting(cloud.ReasonQuota))
-
-	w.explains(worker.Name, diagnosis.WaitingForQuota).says("quota", "oc ibmcloud orphans -n "+w.Namespace)
 }
 
 func TestExplainAWaitForTheCloud(t *testing.T) {

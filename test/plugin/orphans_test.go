@@ -9,14 +9,12 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/tags"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
-
-// ours is the id of the cluster that all worlds share. The labels that a world
-// gives its Machines hold another, as those copied from another cluster do.
-const ours = cluster.InfrastructureName
 
 // leak adds a server that has a cluster's tag and no Machine.
 func (w *world) leak(name, profile, clusterID string) simulator.Server {
@@ -46,13 +44,11 @@ func (r result) arms(servers ...simulator.Server) result {
 
 func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing.T) {
 	w := newWorld(t)
-	claimed := w.Worker("claimed")
-	claimed.Labels[machinev1.MachineClusterIDLabel] = ours
-	w.launch(claimed, running())
+	w.launch(w.Worker("claimed"), running())
 	w.plugin("orphans").exits(0).says("no orphans among 1 server.")
 	w.Controllers()[0].Kill()
 
-	leaked, metal := w.leak("leaked", "", ours), w.leak("metal", "bx2-metal-96x384", ours)
+	leaked, metal := w.leak("leaked", "", w.ClusterID), w.leak("metal", "bx2-metal-96x384", w.ClusterID)
 	w.leak("neighbour", "", "another-cluster")
 
 	list := w.plugin("orphans").exits(0).omits("claimed", "neighbour", metal.ID)
@@ -65,13 +61,13 @@ func TestOrphansListsOnlyTheClustersUnclaimedServersAndDeletesNothing(t *testing
 	}
 
 	w.Cloud.SetOutage(simulator.ServiceGlobalTagging, true)
-	w.plugin("orphans").exits(4).says("Incomplete:", "tags of 2 servers are unknown")
+	w.plugin("orphans").exits(4).says("Cannot tell", "Incomplete:", "tags of 2 servers are unknown").omits("no orphans")
 }
 
 func TestOrphansGivesNoLiveCommandForWhatMayBeANode(t *testing.T) {
 	w := newIdleWorld(t, cluster.WorldOptions{})
 	w.Create(w.MachineSet("pool", 0))
-	leaked, working := w.leak("leaked", "", ours), w.leak("working", "", ours)
+	leaked, working := w.leak("leaked", "", w.ClusterID), w.leak("working", "", w.ClusterID)
 	_, err := w.RegisterNode(t.Context(), working)
 	w.Must(err)
 
@@ -84,18 +80,51 @@ func TestOrphansGivesNoLiveCommandForWhatMayBeANode(t *testing.T) {
 
 func TestOrphansIsNotMisledByLabelsCopiedFromAnotherCluster(t *testing.T) {
 	w := newIdleWorld(t, cluster.WorldOptions{})
-	leaked, theirs := w.leak("leaked", "", ours), w.leak("theirs", "", w.ClusterID)
-	w.Create(w.MachineSet("copied", 0))
-	w.plugin("orphans", "-o", "json").exits(0).omits(theirs.ID).arms(leaked)
+	leaked, theirs := w.leak("leaked", "", w.ClusterID), w.leak("theirs", "", "another-cluster")
+	copied := w.Worker("copied")
+	copied.Labels[machinev1.MachineClusterIDLabel] = "another-cluster"
+	w.Create(copied)
+	w.plugin("orphans").exits(4).omits(theirs.ID).says(leaked.ID, "Incomplete:", "labelled for cluster", "another-cluster")
 
-	w.Create(w.Worker("copied"))
-	w.plugin("orphans").exits(4).omits(theirs.ID).says(leaked.ID, "Incomplete:", "labelled for cluster", w.ClusterID)
-
-	w.spy("/infrastructures/cluster", func(body []byte) []byte { return bytes.ReplaceAll(body, []byte(`"`+ours+`"`), []byte(`""`)) })
+	w.spy("/infrastructures/cluster", func(body []byte) []byte { return bytes.ReplaceAll(body, []byte(`"`+w.ClusterID+`"`), []byte(`""`)) })
 	w.plugin("orphans", "-o", "json").exits(4).arms().says(theirs.ID, "may be another cluster's", "from the Machines' labels")
 
-	native := w.Worker("native")
-	native.Labels[machinev1.MachineClusterIDLabel] = ours
-	w.Create(native)
+	w.Create(w.Worker("native"))
 	w.plugin("orphans").exits(4).omits(leaked.ID, theirs.ID).says("id is unknown")
+}
+
+func TestOrphansListsUntaggedServersAndRetainedVolumesApartAndDisarmed(t *testing.T) {
+	w := newWorld(t)
+	w.Create(w.MachineSet("pool", 0))
+	worker := w.launch(w.Worker("db", func(s *cluster.Spec) {
+		s.AdditionalVolumes = []v1.AdditionalVolume{{Name: "data", SizeGiB: 20, Retain: true}, {Name: "scratch", SizeGiB: 10}}
+	}), running())
+	w.plugin("orphans").exits(0).says("no orphans").omits("volume")
+	w.Delete(worker)
+	w.AwaitGone(worker)
+	late := w.Cloud.AddServer(w.Installed.Server(w.Name("pool-x4k9p")))
+	w.Cloud.AddServer(w.Installed.Server("bastion"))
+	w.Cloud.AddVolume(simulator.Volume{Name: "pvc-1", CapacityGiB: 10}, time.Hour)
+
+	var report orphans.Report
+	w.plugin("orphans", "-o", "json").exits(0).decode(&report)
+	if len(report.Orphans) != 0 || len(report.Suspects) != 1 || len(report.Volumes) != 1 {
+		t.Fatalf("the report is %+v", report)
+	}
+	w.plugin("orphans").exits(0).omits("no orphans").says("Suspects", late.ID, "Retained volumes", worker.Name+"-data-", "20 GiB",
+		"# ibmcloud target", "instance-delete "+late.ID, "# ibmcloud target", "volume-delete "+report.Volumes[0].ID)
+}
+
+func TestOrphansNeverTakesBlindnessForNone(t *testing.T) {
+	w := newIdleWorld(t, cluster.WorldOptions{NetworkResourceGroup: "network"})
+	controller := w.Run(cluster.ControllerOptions{})
+	w.launch(w.Worker("a"), running())
+	controller.Kill()
+	w.leak("leaked", "", w.ClusterID)
+
+	reveal := w.Cloud.Hide(w.APIKey, w.Installed.ResourceGroup.ID)
+	w.plugin("orphans").exits(4).says("Cannot tell", "may be hidden").omits("no orphans")
+	reveal()
+	w.Outage()
+	w.plugin("orphans").exits(4).says("Cannot tell", "cannot be reached").omits("no orphans")
 }

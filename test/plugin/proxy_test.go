@@ -17,14 +17,18 @@ import (
 type spy struct {
 	mu       sync.Mutex
 	requests map[string]int
+	mux      *http.ServeMux
 }
+
+// serve answers some paths in the API server's place.
+func (s *spy) serve(pattern string, handler http.HandlerFunc) { s.mux.Handle(pattern, handler) }
 
 // spy counts the plugin's requests from now on, and has the replies edited whose paths end with a suffix.
 func (w *world) spy(suffix string, edit func([]byte) []byte) *spy {
 	config := w.Config
 	target, err := url.Parse(config.Host)
 	w.Must(err)
-	s := &spy{requests: map[string]int{}}
+	s := &spy{requests: map[string]int{}, mux: http.NewServeMux()}
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
@@ -46,7 +50,8 @@ func (w *world) spy(suffix string, edit func([]byte) []byte) *spy {
 	}
 	proxy.Transport, err = rest.TransportFor(config)
 	w.Must(err)
-	server := httptest.NewServer(proxy)
+	s.mux.Handle("/", proxy)
+	server := httptest.NewServer(s.mux)
 	w.t.Cleanup(server.Close)
 	w.flags = append(w.flags, "--server="+server.URL)
 	return s
