@@ -41,3 +41,14 @@ func TestTargetsAreTakenAsKubectlPrintsThem(t *testing.T) {
 		}
 	}
 }
+
+func TestSeveralSetsAreTakenAsKubectlTakesThem(t *testing.T) {
+	for text, want := range map[string]string{
+		"a": "a", "a b a": "a b", "machineset a b": "a b", "machineset/a machinesets.machine.openshift.io/b": "a b",
+		"": "", "machine a": "", "a machine/b": "",
+	} {
+		if got, err := ParseSets(strings.Fields(text)); strings.Join(got, " ") != want || (err != nil) != (want == "") {
+			t.Errorf("%q: got %q and %v", text, got, err)
+		}
+	}
+}

@@ -17,6 +17,11 @@ func (e Evidence) isReplacementDue() bool {
 	return e.Stage == lifecycle.StageWaiting && beginsReplacement(e.Reason)
 }
 
+// AwaitsSuccessor reports whether an instance has been retired, and the next is yet to come.
+func (e Evidence) AwaitsSuccessor() bool {
+	return e.Stage == lifecycle.StageLaunching && e.Status.Retirement != nil && e.Status.Retirement.Finished
+}
+
 func checkRetirement(e Evidence) []Finding {
 	switch {
 	case e.isReplacementDue():

@@ -17,7 +17,7 @@ import (
 func (w writer) addCauses(d *Diagnosis, c *Case) {
 	d.Causes = []Cause{}
 	if w.Path != nil {
-		d.Path = &Path{Legs: w.Path.Legs, Gaps: w.Path.Gaps, Open: w.Path.AllOpen(), Snapshot: c.snapshot}
+		d.Path = pathOf(*w.Path, c.snapshot)
 	}
 	var steps []Step
 	for _, cause := range w.causes(c.shared) {
@@ -35,6 +35,10 @@ func (w writer) addCauses(d *Diagnosis, c *Case) {
 	} else {
 		d.Next = append(steps, d.Next...)
 	}
+}
+
+func pathOf(report rootcause.Report, snapshot *rootcause.Snapshot) *Path {
+	return &Path{Legs: report.Legs, Gaps: report.Gaps, Open: report.AllOpen(), Snapshot: snapshot}
 }
 
 func (w writer) causes(shared []rootcause.Cause) []rootcause.Cause {

@@ -56,7 +56,7 @@ func (w writer) stage() Stage {
 		return StageFailed
 	case w.Machine.Status.NodeRef != nil:
 		return StageJoined
-	case w.Stage == lifecycle.StageRetiring, due:
+	case w.Stage == lifecycle.StageRetiring, due, w.AwaitsSuccessor():
 		return StageReplacing
 	case w.Instance == nil:
 		return StageRequested

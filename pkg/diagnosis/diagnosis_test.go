@@ -76,6 +76,12 @@ func ofSet(c *Case) {
 	c.Facts.Machine.OwnerReferences = []metav1.OwnerReference{{Kind: "MachineSet", Name: "pool"}}
 }
 
+func hooked(name string) func(*Case) {
+	return func(c *Case) { c.Facts.Machine.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: name}} }
+}
+
+func namesSecret(c *Case) { c.Facts.Spec.UserDataSecret = &corev1.LocalObjectReference{Name: "infra"} }
+
 func starting(c *Case) {
 	s := c.Facts.Status
 	s.InstanceState, s.StartingSince, s.RunningSince = new("starting"), s.RunningSince, nil
@@ -206,6 +212,11 @@ func TestVerdicts(t *testing.T) {
 			}),
 			ControllerSilent, NeedsAction, "pod p is in CrashLoopBackOff",
 		},
+		"a CSR after the window":   {waitingCase(3*time.Hour, booting).with(withCSR(time.Minute)), ApprovalWindowClosed, NeedsAction, "approved by hand"},
+		"a missing secret":         {waitingCase(0, booting).with(withCondition(v1.Waiting, "UserDataMissing")), WaitingForSecret, NeedsAction, "as stored"},
+		"a quota that is used up":  {waitingCase(0, booting).with(withCondition(v1.Waiting, "QuotaExceeded")), WaitingForQuota, NeedsAction, "as stored"},
+		"another instance's Node":  {waitingCase(0, booting).with(strayNode(0)).with(func(c *Case) { c.Facts.Nodes.Value[0].ProviderID += "0" }), NodeNotLinked, NeedsAction, "not the Machine's"},
+		"a pod that holds a drain": {waitingCase(0, booting).with(linked).with(deleted).with(func(c *Case) { c.Pods = []Pod{{Namespace: "n", Name: "p"}} }), BlockedByDrain, NeedsAction, "1 pod, such as n/p"},
 		"a paused Machine": {
 			waitingCase(0, booting).with(func(c *Case) {
 				c.Facts.Machine.Status.Conditions = []machinev1.Condition{{Type: triage.PausedCondition, Status: corev1.ConditionTrue}}
@@ -242,6 +253,8 @@ func TestTheStepsFitTheFault(t *testing.T) {
 		"a mistake is":                           {waitingCase(0, "").with(ofSet).with(failedFor("InvalidConfiguration")), "edit machinesets", "check"},
 		"an unrecorded reason may be either":     {waitingCase(0, "").with(ofSet).with(failedUnderFormat1), "oc ibmcloud check", "edit machinesets"},
 		"giving an instance up is commented out": {waitingCase(0, booting).with(withCondition(v1.Waiting, "ResourceGroupHidden")), "# oc -n ns annotate", "delete"},
+		"the etcd hook is never removed":         {waitingCase(0, booting).with(linked).with(deleted).with(hooked("EtcdQuorumOperator")), "clusteroperator etcd", "patch"},
+		"a missing secret is copied":             {waitingCase(0, booting).with(withCondition(v1.Waiting, "UserDataMissing")).with(namesSecret), "create secret generic infra", "logs"},
 		"a proven cause needs no console":        {waitingCase(0, booting).with(withCause(rootcause.NoListener, rootcause.Proven, true)), "mend it", "console"},
 	} {
 		steps := fmt.Sprint(Diagnose(c.given, Commands{Namespace: "ns"}).Next)

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,7 +18,6 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/triage"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/connection"
@@ -63,8 +63,10 @@ func NewInvestigator(ctx context.Context, cluster client.Reader, options Options
 // Machines diagnoses Machines of one namespace that were just read, and keeps their order.
 func (i *Investigator) Machines(ctx context.Context, machines []machinev1.Machine) []Diagnosis {
 	shared := sync.OnceValue(func() map[string][]rootcause.Cause {
-		all := machinev1.MachineList{Items: machines}
-		_ = i.cluster.List(ctx, &all, client.InNamespace(machines[0].Namespace)) // Those at hand will do.
+		var all machinev1.MachineList
+		if i.cluster.List(ctx, &all, client.InNamespace(machines[0].Namespace)) != nil {
+			return nil // Without those that joined, nothing can be said of the others.
+		}
 		return sharedFaults(all.Items, i.options.Policy, i.options.Now, i.options.Commands)
 	})
 	diagnoses := make([]Diagnosis, len(machines))
@@ -89,6 +91,14 @@ func (i *Investigator) Set(ctx context.Context, set *machinev1.MachineSet, machi
 	events, gaps := readEvents(ctx, i.cluster, set)
 	d := DiagnoseSet(set, machines, events, i.options.Commands)
 	d.Gaps = gaps
+	if d.Reason == string(lifecycle.ReasonJoinBlocked) {
+		snapshot := i.readJoinPath(ctx, template.OfSet(set), nil)
+		report := rootcause.Check(snapshot)
+		d.Path = pathOf(report, snapshot)
+		for _, cause := range slices.Backward(report.Causes) {
+			d.Causes, d.Next = slices.Insert(d.Causes, 0, Cause{Cause: cause}), slices.Insert(d.Next, 0, Mend(cause))
+		}
+	}
 	return d
 }
 
@@ -108,7 +118,8 @@ func (i *Investigator) investigate(ctx context.Context, machine *machinev1.Machi
 
 	c.controller = readController(ctx, i.cluster, machine.Namespace)
 	if machine.DeletionTimestamp == nil {
-		i.checkJoinPath(ctx, c)
+		c.snapshot = i.readJoinPath(ctx, template.OfMachine(machine), c.evidence().Instance)
+		c.path = new(rootcause.Check(c.snapshot))
 	}
 	// A forecast costs the live reads that a replacement would, so a Machine that is doing well gets none.
 	e := c.evidence()
@@ -183,28 +194,26 @@ func (i *Investigator) gatherFacts(ctx context.Context, c *Case, seen *observe.O
 	c.Facts = seen.Facts
 }
 
-// checkJoinPath checks the path of the Machine's instance, and that of one made from its spec.
-func (i *Investigator) checkJoinPath(ctx context.Context, c *Case) {
-	spec := template.OfMachine(c.Facts.Machine)
+// readJoinPath reads the path of a server, which may be nil, and that of one made from a spec.
+func (i *Investigator) readJoinPath(ctx context.Context, spec template.Template, server *cloud.Server) *rootcause.Snapshot {
 	request := joinpath.Request{
 		UserData: client.ObjectKey{Namespace: spec.Namespace, Name: spec.UserDataSecret()}, ClusterFlags: i.options.Commands.ClusterFlags,
 	}
 	if i.observer.Connector != nil && i.outage.Load() == nil {
 		resolved := template.Validator{Cluster: i.cluster, Connector: i.observer.Connector}.Validate(ctx, spec)
-		if cloud.Is(resolved.CloudErr, cloud.Retry) && cloud.AsError(resolved.CloudErr).Reason == cloud.ReasonUnavailable {
-			i.outage.Store(cloud.AsError(resolved.CloudErr))
+		if err := cloud.AsError(resolved.CloudErr); err != nil && err.Reason == cloud.ReasonUnavailable {
+			i.outage.Store(err)
 		} else {
 			request.Connection, request.Blueprint = resolved.Connection, resolved.Blueprint
 		}
-		if e := c.evidence(); hasLiveInterface(e) {
-			request.Server = e.Instance
+		if hasLiveInterface(server) {
+			request.Server = server
 		}
 	}
-	c.snapshot = i.observer.JoinPath.Read(ctx, request)
-	c.path = new(rootcause.Check(c.snapshot))
+	return i.observer.JoinPath.Read(ctx, request)
 }
 
-// hasLiveInterface reports whether the instance was read, and has its place in the network.
-func hasLiveInterface(e triage.Evidence) bool {
-	return e.Instance != nil && e.Instance.Location.VPCID != "" && len(e.Instance.Addresses) > 0 && e.Instance.State != cloud.Deleting
+// hasLiveInterface reports whether a server was read from the cloud, and has its place in the network.
+func hasLiveInterface(server *cloud.Server) bool {
+	return server != nil && server.Location.VPCID != "" && len(server.Addresses) > 0 && server.State != cloud.Deleting
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/lint"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/triage"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -44,7 +45,10 @@ func DiagnoseSet(set *machinev1.MachineSet, machines []Diagnosis, events []corev
 		}
 	}
 
-	wanted, fault := Replicas(set), templateFault(set)
+	wanted, fault, causes := Replicas(set), templateFault(set), CommonCauses(machines)
+	if isJoinBlocked(fault) && len(causes) > 0 && causes[0].Certainty == rootcause.Proven {
+		fault = nil // Its Machines tell of it.
+	}
 	d := verdict(Joined, Settled, fmt.Sprintf("%d of %s joined", joined, Count(wanted, "Machine")))
 	switch {
 	case present < wanted:
@@ -59,17 +63,21 @@ func DiagnoseSet(set *machinev1.MachineSet, machines []Diagnosis, events []corev
 	if fault != nil {
 		d.Reason, d.Summary = fault.Reason, d.Summary+". "+fault.Message
 		d.Next = append(d.Next, run.Plugin("See each mistake, and how to mend it", "check"))
-		if fault.Reason != string(lifecycle.ReasonJoinBlocked) {
+		if !isJoinBlocked(fault) {
 			d.Next = append(d.Next, run.editSet(set.Name, "Mend the template"))
 		}
 	}
-	d.Causes = CommonCauses(machines)
+	d.Causes = causes
 	d.Kind, d.Name, d.CreatedAt, d.Machines = "MachineSet", set.Name, set.CreationTimestamp.UTC(), machines
 	return d
 }
 
 func verdict(v Verdict, outlook Outlook, summary string, next ...Step) Diagnosis {
 	return Diagnosis{Verdict: v, Outlook: outlook, Summary: summary, Next: next}
+}
+
+func isJoinBlocked(fault *v1.Explanation) bool {
+	return fault != nil && fault.Reason == string(lifecycle.ReasonJoinBlocked)
 }
 
 // templateFault goes by the set's controller, which has asked the cloud, and

@@ -125,6 +125,8 @@ func (w writer) obstacleSteps() (Verdict, []Step) {
 	switch reason := cloud.Reason(w.Reason); {
 	case reason == cloud.ReasonUserDataMissing && w.Spec.UserDataSecret != nil:
 		return WaitingForSecret, []Step{w.run.copyUserData(w.Spec.UserDataSecret.Name, w.ControlPlane())}
+	case reason == cloud.ReasonUserDataMissing:
+		return WaitingForSecret, []Step{w.run.editMachine(name)}
 	case reason == cloud.ReasonCredentialsMissing:
 		return WaitingForSecret, []Step{storeKey}
 	case reason == cloud.ReasonCredentialsRejected, w.Reason == lifecycle.ReasonAccountMismatch:
@@ -147,6 +149,9 @@ func (w writer) obstacleSteps() (Verdict, []Step) {
 func (w writer) launching() Diagnosis {
 	if w.Reason == lifecycle.ReasonNamesakeDeleting || w.Reason == lifecycle.ReasonLaunchUnconfirmed {
 		return say(WaitingForCloud, w.Message, w.follow())
+	}
+	if w.AwaitsSuccessor() {
+		return say(Replacing, "the old instance is gone, and has no successor yet", w.follow())
 	}
 	return say(Launching, cmp.Or(w.Message, "the controller is about to create the instance"), w.follow())
 }

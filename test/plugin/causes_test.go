@@ -27,20 +27,22 @@ func TestExplainLeadsWithAProvenCauseAndGivesItOnceForAFleet(t *testing.T) {
 	w.Create(set)
 	worker := w.AwaitMachines(5, notJoined(lifecycle.ReasonWaitingForNode))[0]
 
-	text := w.explains(worker.Name, diagnosis.Stuck).omits("will be replaced").
+	w.explains(worker.Name, diagnosis.Stuck).omits("will be replaced").
 		says("SecurityGroupBlocks (Proven):", "-sg-kube-api-lb", "Stuck:", "port 22623 worker -- closed --x API balancer", "security-group-rule-add")
-	t.Log(text.stdout)
 	var overview explain.Overview
 	w.plugin("explain", "-o", "json").exits(0).decode(&overview)
 	if c := overview.Causes; len(c) != 1 || c[0].Code != rootcause.SecurityGroupBlocks || len(c[0].Machines) != 5 || len(overview.Unsettled) != 5 {
 		t.Errorf("the causes are %+v", c)
 	}
 	for _, fleet := range []result{w.plugin("explain"), w.plugin("explain", set.Name)} {
-		t.Log(fleet.stdout)
 		if fleet.says("5 Machines:", "security-group-rule-add"); strings.Count(fleet.stdout, "Stuck") != 1 {
 			t.Errorf("the Machines have rows of their own:\n%s", fleet.stdout)
 		}
 	}
+
+	empty := w.MachineSet("empty", 0)
+	w.Create(empty)
+	w.explains(empty.Name, diagnosis.TemplateInvalid).says("SecurityGroupBlocks (Proven):", "-- closed --x")
 
 	w.Must(mend(t.Context()))
 	w.plugin("wait", set.Name).exits(0)
@@ -54,8 +56,8 @@ func TestExplainSaysThatThePathIsOpenAndWhatTheStalledShare(t *testing.T) {
 		w.ranFor(w.launch(w.Worker(name, w.InZone(2)), notJoined(lifecycle.ReasonWaitingForNode)), 6*time.Minute)
 	}
 
-	t.Log(w.explains(w.Name("a"), diagnosis.Stuck).says("SharedFault (Likely):", w.Installed.Zones[1], "DHCP", "All of it is open", "oc ibmcloud console").stdout)
-	t.Log(w.plugin("explain").says("SharedFault (Likely):", "2 Machines:").stdout)
+	w.explains(w.Name("a"), diagnosis.Stuck).says("SharedFault (Likely):", w.Installed.Zones[1], "DHCP", "All of it is open", "oc ibmcloud console")
+	w.plugin("explain").says("SharedFault (Likely):", "2 Machines:")
 
 	w.Cloud.Forbid(w.APIKey, "security_groups")
 	w.explains(w.Name("a"), diagnosis.Stuck).says("-- unknown --?", "Not checked:").omits("is open", "Proven")

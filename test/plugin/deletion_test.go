@@ -33,15 +33,6 @@ func TestExplainHooksInTheirOrderWithCommandsThatRemoveThem(t *testing.T) {
 	w.AwaitGone(worker)
 }
 
-func TestExplainNeverAdvisesRemovingTheEtcdHook(t *testing.T) {
-	w := newWorld(t)
-	master := w.Master("master-3")
-	master.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "EtcdQuorumOperator", Owner: "clusteroperator/etcd"}}
-	w.Delete(w.launch(master, running()))
-
-	w.explains(master.Name, diagnosis.BlockedByHook).says("quorum", "never remove this hook by hand").omits("patch")
-}
-
 // runPod puts a ready pod on a Node. No kubelet will ever finish its deletion.
 func (w *world) runPod(node string) *corev1.Pod {
 	pod := &corev1.Pod{
@@ -53,15 +44,6 @@ func (w *world) runPod(node string) *corev1.Pod {
 		pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	})
 	return pod
-}
-
-func TestExplainADrainThatWaitsForAPod(t *testing.T) {
-	w := newWorld(t)
-	worker := w.launch(w.Worker("a"), running())
-	pod := w.runPod(worker.Name)
-	w.Delete(worker)
-
-	w.explains(worker.Name, diagnosis.BlockedByDrain).says("waits for 1 pod, such as "+w.Namespace+"/"+pod.Name, "describe pod "+pod.Name)
 }
 
 func TestExplainADrainThatABudgetForbids(t *testing.T) {

@@ -78,7 +78,7 @@ func TestGatherWritesWhatSupportNeedsAndNoneOfThePlantedSecrets(t *testing.T) {
 	})
 
 	path := filepath.Join(t.TempDir(), "case.tar.gz")
-	t.Log(w.plugin("gather", path).exits(0).says("Wrote " + path).stdout)
+	w.plugin("gather", path).exits(0).says("Wrote " + path)
 	files := w.unpack(path)
 	for name, content := range files {
 		for _, secret := range append(secrets, unknownKey, applied, "BEGIN CERTIFICATE", "base64,") {

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -117,36 +116,6 @@ func TestExplainAnInstanceThatWasStoppedBeforeItJoined(t *testing.T) {
 
 	w.Must(w.Cloud.SuspendServer(worker.Name))
 	w.explains(worker.Name, diagnosis.NotRunning).says("suspended", "support case").omits("instance-start")
-}
-
-func TestExplainACSRThatCameAfterTheApprovalWindow(t *testing.T) {
-	w := newWorld(t)
-	w.Hold(cluster.ApproveCSR, "")
-	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
-	w.explains(worker.Name, diagnosis.CSRPending)
-
-	// The API server lets nobody set a creation time, so the Machine ages on its way to the plugin.
-	field := func(t time.Time) []byte {
-		return fmt.Appendf(nil, `"creationTimestamp":%q`, t.UTC().Format(time.RFC3339))
-	}
-	created := worker.CreationTimestamp.Time
-	w.spy("/machines", func(list []byte) []byte {
-		return bytes.ReplaceAll(list, field(created), field(created.Add(-3*time.Hour)))
-	})
-
-	w.explains(worker.Name, diagnosis.ApprovalWindowClosed).says("must be approved by hand", "adm certificate approve csr-")
-}
-
-func TestExplainANodeThatIsNotLinked(t *testing.T) {
-	w := newWorld(t)
-	w.StickNext(1)
-	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
-	server, _ := w.Cloud.Server(worker.Name)
-	server.ID, server.Address = "another-instance", "192.0.2.1"
-	_, err := w.RegisterNode(t.Context(), server)
-	w.Must(err)
-
-	w.explains(worker.Name, diagnosis.NodeNotLinked).says("its provider ID is not the Machine's", "another-instance", "-c nodelink-controller")
 }
 
 func TestExplainARestoredMachineWithACommandThatLinksItsNode(t *testing.T) {

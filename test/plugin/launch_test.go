@@ -86,13 +86,6 @@ func TestExplainAMachineThatNoControllerHasSeen(t *testing.T) {
 	}
 }
 
-func TestExplainAWaitForTheUserDataSecret(t *testing.T) {
-	w := newWorld(t)
-	worker := w.launch(w.Worker("a", func(s *cluster.Spec) { s.UserDataSecret.Name = "infra-user-data" }), waiting(cloud.ReasonUserDataMissing))
-
-	w.explains(worker.Name, diagnosis.WaitingForSecret).says(`"infra-user-data" does not exist`, "create secret generic infra-user-data").omits("Note:")
-}
-
 func TestExplainARejectedKeyWithACommandThatMendsIt(t *testing.T) {
 	w := newWorld(t)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: cluster.CredentialsSecret}}

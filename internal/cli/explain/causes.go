@@ -60,7 +60,7 @@ func printFolded(page *output.Page, cause diagnosis.Cause, machines []diagnosis.
 	}
 	for _, group := range alike {
 		d := group[0]
-		page.Paragraph(output.StyleOf(d.Outlook), fmt.Sprintf("  %d %s,", len(group), d.Verdict), "as is the first: "+sentence(d.Summary))
+		page.Paragraph(output.StyleOf(d.Outlook), fmt.Sprintf("  %d %s,", len(group), d.Verdict), "such as "+d.Name+": "+sentence(d.Summary))
 	}
 }
 

@@ -1,0 +1,54 @@
+package gather
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+func TestSecretsAreWithheldByValueAndByShape(t *testing.T) {
+	const key = "Zk3v9Qm1Xc7Lp0Ws5Ty8Hn2Bd4Fg6Jr_Ua-Ei1Oo3Pl"
+	r := newRedactor()
+	r.learnKey("IBMCLOUD_AUTHTYPE=container\r\nIBMCLOUD_APIKEY=" + key + "\r\n")
+	r.learnDocument("#!/bin/sh\nregister --ticket 4f9a77c1d2e8b6a0f3\n")
+	r.learnDocument(`{"storage":{"files":[{"contents":{"source":"data:;base64,c2VjcmV0LWluLWEtZmlsZQ=="}}]}}`)
+
+	for text, want := range map[string]string{
+		"with " + key + " in it":                      "with [withheld] in it",
+		`name "` + key[:30] + `..." is no secret's`:   `name "[withheld]` + key[20:30] + `..." is no secret's`,
+		"ticket 4f9a77c1d2e8b6a0f3 refused":           "ticket [withheld] refused",
+		"secret-in-a-file":                            "[withheld]",
+		"Authorization: Bearer abcdefghijklmnop":      "Authorization: [withheld]",
+		"oc login sha256~abcdefghijklmnopqrst":        "oc login [withheld]",
+		"grant=x&apikey=some-older-key&y":             "grant=x&apikey=[withheld]&y",
+		`body="{\"refresh_token\":\"abcdefghijkl\"}"`: `body="{\"refresh_token\":\"[withheld]\"}"`,
+		`sent {"ignition": {"version": "3.2.0"}}`:     "sent [withheld]",
+		"proxy http://admin:hunter2@proxy:3128":       "proxy http://admin:[withheld]@proxy:3128",
+
+		`the container cannot read secret "worker-user-data": key userData is missing; contents`: "",
+	} {
+		if want == "" {
+			want = text
+		}
+		if got := r.text(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestFieldsAreWithheldByNameAndWhereTheirMeaningIsUnknown(t *testing.T) {
+	var given, known any
+	for text, into := range map[string]*any{
+		`{"image":"a","imag":"b","apiKey":"c","tags":[{"name":"d","note":"e"},{"name":"f"}],"userDataSecret":{"name":"g"}}`: &given,
+		`{"image":"a","apiKey":"c","tags":[{"name":"d"}],"userDataSecret":{"name":"g"}}`:                                    &known,
+	} {
+		if err := json.Unmarshal([]byte(text), into); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got, _ := json.Marshal(newRedactor().tree(withoutUnknown(given, known)))
+	want := `{"apiKey":"?","imag":"?","image":"a","tags":[{"name":"d","note":"?"},{"name":"?"}],"userDataSecret":{"name":"g"}}`
+	if want = strings.ReplaceAll(want, "?", withheld); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
