@@ -11,6 +11,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
 const refusedLog = "\x1b[2J[ 9.1] ignition[812]: GET error: dial tcp 10.0.1.9:22623: \x1b[31mconnect: connection refused\x1b[0m\r\n"
@@ -53,6 +55,37 @@ func TestWrongUsageIsExplained(t *testing.T) {
 			output, code := run(t, strings.NewReader(c.in), c.args...)
 			g.Expect(output).To(ContainSubstring(message))
 			g.Expect(code).To(Equal(cli.ExitUsage))
+		})
+	}
+}
+
+func TestWhatTheSimulatorsGuestsPrintIsUnderstood(t *testing.T) {
+	for obstacle, want := range map[simulator.Obstacle]rootcause.Code{
+		"":                            "",
+		simulator.NoEgress:            "",
+		simulator.NoLease:             rootcause.NoLease,
+		simulator.DNSFails:            rootcause.DNSFails,
+		simulator.SecurityGroupBlocks: rootcause.ConnectionDropped,
+		simulator.NoListener:          rootcause.ConnectionRefused,
+		simulator.StaleCA:             rootcause.StaleCA,
+		simulator.UnknownPool:         rootcause.ServerError,
+	} {
+		t.Run(string(obstacle), func(t *testing.T) {
+			g, cloud := NewWithT(t), simulator.New(simulator.Options{})
+			k := cloud.AddClusterWith(simulator.ClusterOptions{ID: "demo", Masters: 1})
+			if obstacle != "" {
+				cloud.Break(k, obstacle)
+			}
+			seed := k.Server("worker")
+			seed.UserData = k.UserData("worker")
+			output, _ := run(t, strings.NewReader(cloud.ConsoleLog(cloud.AddServer(seed).ID, 3)), "-f", "-", "-o", "json")
+			var report Report
+			g.Expect(json.Unmarshal([]byte(output), &report)).To(Succeed())
+			if want == "" {
+				g.Expect(report).To(And(HaveField("Causes", BeEmpty()), HaveField("Fetched", true)))
+			} else {
+				g.Expect(report.Causes).To(ConsistOf(And(HaveField("Code", want), HaveField("Certainty", rootcause.Proven))))
+			}
 		})
 	}
 }

@@ -1,0 +1,42 @@
+package plugin
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/console"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
+)
+
+func TestTheConsoleIsHeardAndNeverDisturbed(t *testing.T) {
+	g, w := NewWithT(t), newWorld(t)
+	_, err := w.Break(t.Context(), simulator.NoLease)
+	w.Must(err)
+	name := w.launch(w.Worker("stuck"), notJoined(lifecycle.ReasonWaitingForNode)).Name
+	listen := func(flags ...string) result {
+		return w.plugin(append([]string{"console", "machine/" + name, "--for=5s"}, flags...)...).omits("access_token", "ws://", "/console", "\x1b")
+	}
+
+	listen().exits(4).says("Console Administrator", "IBMCLOUD_API_KEY")
+	w.Cloud.GrantConsole(w.APIKey)
+
+	leave := w.Cloud.OccupyConsole(name)
+	listen().exits(4).says("another session")
+	leave()
+
+	var live, saved console.Report
+	listen("-o", "json").exits(0).decode(&live)
+	g.Expect(live.Causes).To(ConsistOf(And(HaveField("Code", rootcause.NoLease), HaveField("Remedy", ContainSubstring("instance-reboot")))))
+	g.Expect(w.Cloud.ConsoleUse(name)).To(And(HaveField("Evictions", 0), HaveField("Typed", "")))
+
+	file := filepath.Join(t.TempDir(), "console.log")
+	w.Must(os.WriteFile(file, []byte(w.Cloud.ConsoleLog(name, 3)), 0o600))
+	w.env = append(w.env, "KUBECONFIG=/no/such/file")
+	w.plugin("console", "-f", file, "-o", "json").exits(0).decode(&saved)
+	g.Expect(saved.Causes).To(ConsistOf(And(HaveField("Code", rootcause.NoLease), HaveField("Certainty", rootcause.Proven))))
+}
