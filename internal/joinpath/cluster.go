@@ -20,6 +20,7 @@ import (
 
 var (
 	errAbsent    = errors.New("it does not exist")
+	errNoAnswer  = errors.New("the cluster did not answer")
 	errNoAPI     = errors.New("the cluster has no such API")
 	errForbidden = errors.New("the RBAC rules do not allow it")
 )
@@ -37,7 +38,7 @@ func stable(ctx context.Context, err error) error {
 		return errForbidden
 	default:
 		klog.FromContext(ctx).Error(err, "Cannot read a part of the join path")
-		return errors.New("the cluster did not answer")
+		return errNoAnswer
 	}
 }
 

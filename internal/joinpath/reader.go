@@ -4,6 +4,8 @@ package joinpath
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -67,6 +69,7 @@ func (r *Reader) Read(ctx context.Context, request Request) *rootcause.Snapshot 
 		TakenAt: r.clock.Now(), Namespace: request.UserData.Namespace, Secret: request.UserData.Name, ClusterFlags: request.ClusterFlags,
 	}
 	job := &job{Reader: r, Request: request, snapshot: s}
+	defer func() { s.Interrupted = job.interrupted.Load() }()
 	s.Cluster, s.Ignition = job.infrastructure(ctx), job.pointer(ctx, s.Secret)
 	source, ok := s.Source()
 	if !ok {
@@ -83,7 +86,8 @@ func (r *Reader) Read(ctx context.Context, request Request) *rootcause.Snapshot 
 type job struct {
 	*Reader
 	Request
-	snapshot *rootcause.Snapshot
+	snapshot    *rootcause.Snapshot
+	interrupted atomic.Bool
 }
 
 // result is a read's outcome. A failure is one too, so that an outage costs a
@@ -91,6 +95,8 @@ type job struct {
 type result struct {
 	began time.Time
 	read  any
+	// interrupted is set for a failure that passes.
+	interrupted bool
 	// connection keeps its address, which is in the key, from being used again.
 	connection *connection.Connection
 }
@@ -104,6 +110,8 @@ func share[T any](ctx context.Context, j *job, key string, read func(context.Con
 			outcome := result{began: j.clock.Now(), connection: j.Connection}
 			if value, err := read(ctx); err != nil {
 				outcome.read = rootcause.Read[T]{Failure: err.Error()}
+				failure, fromCloud := errors.AsType[*cloud.Error](err)
+				outcome.interrupted = fromCloud && failure.Class == cloud.Retry || errors.Is(err, errNoAnswer)
 			} else {
 				outcome.read = rootcause.Known(value)
 			}
@@ -111,8 +119,10 @@ func share[T any](ctx context.Context, j *job, key string, read func(context.Con
 		})
 		switch {
 		case latest.Err != nil:
+			j.interrupted.Store(true)
 			return rootcause.Read[T]{Failure: "no answer came in time"}
 		case !latest.Value.began.Before(j.Since) || latest.Began > asked:
+			j.interrupted.CompareAndSwap(false, latest.Value.interrupted)
 			return latest.Value.read.(rootcause.Read[T])
 		}
 		freshness = sharedread.Freshness{Since: latest.Began, Live: true}

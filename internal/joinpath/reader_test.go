@@ -67,6 +67,17 @@ func TestACallerThatLeavesSpoilsNothing(t *testing.T) {
 	g.Expect(rootcause.Check(w.reader.Read(t.Context(), request)).AllOpen()).To(BeTrue())
 }
 
+func TestOnlyAFailureThatPassesInterruptsASnapshot(t *testing.T) {
+	g, w := NewWithT(t), newWorld(t, 3)
+	request := w.request(w.k.Server("worker"))
+	w.Forbid(w.k.APIKey, "security_groups")
+	g.Expect(w.reader.Read(t.Context(), request).Interrupted).To(BeFalse())
+
+	w.Inject(simulator.Fault{Route: "GET /v1/network_acls/{id}", Status: 503})
+	w.check(request)
+	g.Expect(w.reader.Read(t.Context(), request).Interrupted).To(BeTrue(), "also for those who share the read")
+}
+
 func TestAFailedReadNeverEndsAHold(t *testing.T) {
 	obstacles := []simulator.Obstacle{
 		simulator.SecurityGroupBlocks, simulator.NetworkACLBlocks, simulator.RouteDrops, simulator.NoListener, simulator.NoHealthyMember,

@@ -15,6 +15,9 @@ type Snapshot struct {
 	Namespace string `json:"namespace"`
 	// ClusterFlags, such as --context, keep a remedy on the same cluster.
 	ClusterFlags []string `json:"-"`
+	// Interrupted is set if a read failed in a way that passes, as a 429, a 5xx
+	// or a time-out does. Reading again may close a gap.
+	Interrupted bool `json:"interrupted,omitempty"`
 
 	Cluster  Read[Cluster] `json:"cluster,omitzero"`
 	Secret   string        `json:"secret"`
