@@ -101,9 +101,6 @@ func (s *State) installNotes(image string) []string {
 	if s.isFrozen() && s.recordMap == nil && !s.isStock(s.listedImage()) {
 		notes = append(notes, fmt.Sprintf("%s was installed by hand. Its override is taken over, and uninstall will remove it.", s.listedImage()))
 	}
-	if previous := s.imageBefore(image); previous != "" {
-		notes = append(notes, fmt.Sprintf("If the new pod does not come up, install restores %s.", previous))
-	}
 	for _, a := range s.addOns {
 		if a.unsupported {
 			notes = append(notes, fmt.Sprintf("%s is left out: the cluster has no such kind.", a))

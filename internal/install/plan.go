@@ -31,7 +31,8 @@ func (p *Plan) add(text string, writes ...write) {
 // InstallPlan returns the way to make an image lead. Ask RefuseInstall first.
 func (s *State) InstallPlan(image string) Plan {
 	p := Plan{Notes: s.installNotes(image)}
-	p.keepRecord(s, s.recordFor(image))
+	r := s.recordFor(image)
+	p.keepRecord(s, r)
 	for _, a := range s.addOns {
 		switch {
 		case a.found == nil && !a.unsupported:
@@ -45,7 +46,11 @@ func (s *State) InstallPlan(image string) Plan {
 			edit(s.version, s.versionWith(overrideUnmanaged)))
 	}
 	listChanges := p.list(s, image)
-	p.handOver(s, image, listChanges, "the new pod")
+	waitText := fmt.Sprintf("Wait until %s holds the lease", image)
+	if r.previousImage != "" {
+		waitText += ", or else restore " + r.previousImage
+	}
+	p.handOver(s, image, listChanges, waitText)
 	return p
 }
 
@@ -77,7 +82,7 @@ func (s *State) UninstallPlan() Plan {
 		})
 	}
 	if hasRecord || s.deployedImage() != stock {
-		p.handOver(s, stock, listChanges, "OpenShift's provider")
+		p.handOver(s, stock, listChanges, "Wait until OpenShift's provider holds the lease")
 	}
 	for _, a := range s.addOns {
 		if a.isOurs() {
@@ -122,7 +127,7 @@ func (p *Plan) list(s *State, image string) (changes bool) {
 }
 
 // handOver restarts the operator, which does not watch the list, and waits.
-func (p *Plan) handOver(s *State, image string, listChanges bool, who string) {
+func (p *Plan) handOver(s *State, image string, listChanges bool, waitText string) {
 	if listChanges || !s.operatorRestarted && (s.listEdited || s.deployedImage() != image) {
 		restart := Step{Text: "Restart the machine API operator", restartsOperator: true}
 		for _, pod := range s.operatorPods {
@@ -135,7 +140,7 @@ func (p *Plan) handOver(s *State, image string, listChanges bool, who string) {
 		wait = handover{obstacle: "the image is not listed yet"}
 	}
 	if !wait.isDone() {
-		p.Steps = append(p.Steps, Step{Text: fmt.Sprintf("Wait until %s holds the lease", who), wait: wait})
+		p.Steps = append(p.Steps, Step{Text: waitText, wait: wait})
 	}
 }
 

@@ -130,7 +130,7 @@ func (o openShift) roundTrip() {
 	o.AwaitMachines(2, running(), cluster.HasReason(v1.NodeJoined, "NodeJoined"))
 	o.plugin("install", "--image", firstImage).exits(0).says("nothing to do")
 
-	o.answering("y\n", "install", "--image", secondImage).exits(0).says("install restores "+firstImage, secondImage+" is installed")
+	o.answering("y\n", "install", "--image", secondImage).exits(0).says("or else restore "+firstImage, secondImage+" is installed")
 	upgraded := o.snapshot()
 	o.plugin("install", "--image", crashingImage, "--yes", "--timeout=20s").exits(2).says("exited with code 1", secondImage+" runs as before")
 	o.expectSnapshot(upgraded)
