@@ -114,8 +114,10 @@ func checkController(e Evidence) []Finding {
 // It is zero while the controller waits for anything but a clock.
 func (e Evidence) stepDueAt() time.Time {
 	waiting := lifecycle.Reason(e.Status.Condition(v1.Waiting).Reason)
+	// Leaving pools and deleting take as long as the cloud does.
+	begun := e.Status.Teardown != nil || len(e.Status.LoadBalancerPoolMembers) > 0
 	switch stored := lifecycle.Reason(e.Status.Condition(v1.NodeJoined).Reason); {
-	case e.Stage == lifecycle.StageRetiring && waiting == lifecycle.ReasonAwaitingNodeLink && e.Status.Retirement != nil:
+	case e.Stage == lifecycle.StageRetiring && e.Status.Retirement != nil && (waiting == lifecycle.ReasonAwaitingNodeLink || waiting == "" && !begun):
 		return e.Status.Retirement.WithdrawnAt.Add(min(linkSettles, e.JoinDeadline()))
 	case waiting != "":
 		return time.Time{}
