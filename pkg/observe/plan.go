@@ -30,7 +30,12 @@ func (o *Observer) plan(ctx context.Context, seen *Observation) (lifecycle.Plan,
 	if err := result.Err(); err != nil {
 		return lifecycle.Plan{}, err
 	}
-	if err := result.Connection.Blueprints.CheckAddresses(ctx, result.Blueprint); err != nil {
+	checkAddresses := result.Connection.Blueprints.CheckAddresses
+	if retired := seen.Status.Retirement; retired != nil && retired.Cause == v1.RetiredNoAddress {
+		// Finding room fails the Machine.
+		checkAddresses = result.Connection.Blueprints.CheckAddressesLive
+	}
+	if err := checkAddresses(ctx, result.Blueprint); err != nil {
 		return lifecycle.Plan{}, err
 	}
 	seen.Blueprint, seen.BootData = result.Blueprint, result.UserData
