@@ -298,13 +298,30 @@ func TestTheProxyCountsWritesAndDelaysWatches(t *testing.T) {
 	}
 }
 
+func TestTheProxyCanRefuseToShowTheInfrastructure(t *testing.T) {
+	t.Parallel()
+	s := shared.Scenario(t, WorldOptions{})
+	proxy := s.Proxy()
+	c := asController(s, proxy)
+	read := func() error { return c.Get(t.Context(), client.ObjectKey{Name: "cluster"}, &configv1.Infrastructure{}) }
+	s.Eventually(read)
+	allow := proxy.RefuseReads("infrastructures")
+	if err := read(); !apierrors.IsInternalError(err) {
+		t.Errorf("got %v", err)
+	}
+	allow()
+	s.Must(read())
+}
+
 func TestADataRaceInAControllersLogIsReported(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "racy")
 	if err := os.WriteFile(program, []byte("#!/bin/sh\necho 'WARNING: DATA RACE' >&2\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	s := shared.Scenario(t, WorldOptions{})
-	<-s.Run(ControllerOptions{Path: program}).Exited()
+	controller := s.Run(ControllerOptions{Path: "true"})
+	s.Must(controller.RestartAs(t.Context(), program))
+	<-controller.Exited()
 	if err := s.Close(); err == nil || !strings.Contains(err.Error(), "DATA RACE") {
 		t.Errorf("got %v", err)
 	}

@@ -42,9 +42,13 @@ type podEnder struct {
 }
 
 func (e *podEnder) Reconcile(ctx context.Context, pod *corev1.Pod) (reconcile.Result, error) {
-	stopsIn, err := time.ParseDuration(pod.Annotations[stopsInAnnotation])
-	if isOurs := err == nil; !isOurs || pod.DeletionTimestamp == nil {
+	text, isOurs := pod.Annotations[stopsInAnnotation]
+	if !isOurs || pod.DeletionTimestamp == nil {
 		return reconcile.Result{}, nil
+	}
+	stopsIn, err := time.ParseDuration(text)
+	if err != nil {
+		return reconcile.Result{}, reconcile.TerminalError(err)
 	}
 	end, _ := e.ends.LoadOrStore(pod.UID, time.Now().Add(stopsIn))
 	if left := time.Until(end.(time.Time)); left > 0 {

@@ -39,6 +39,8 @@ type Pool struct {
 	BalancerID, BalancerName string
 	// Port is that of the pool's listener, if it has one.
 	Port int64
+	// HealthPort is where members are checked, if not on their own port.
+	HealthPort int64
 	// Algorithm is round_robin if empty. Only weighted_round_robin uses weights.
 	Algorithm string
 	// InstanceGroup names a group that manages the pool, so that every change of

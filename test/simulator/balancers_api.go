@@ -41,15 +41,19 @@ func (c *Cloud) describeBalancer(b *balancer, public []document) document {
 }
 
 func (c *Cloud) describePool(p *pool) document {
+	monitor := document{"type": "tcp", "delay": 60, "timeout": 30, "max_retries": 5}
+	if p.Port == apiPort {
+		monitor["type"], monitor["url_path"] = "https", "/readyz"
+	}
+	if p.HealthPort != 0 {
+		monitor["port"] = p.HealthPort
+	}
 	d := document{
 		"id": p.ID, "name": p.Name, "href": c.poolHref(p), "created_at": preciseTimestamp(p.balancer.entry.created),
 		"algorithm": p.Algorithm, "protocol": "tcp", "proxy_protocol": "disabled", "provisioning_status": Active,
 		"failsafe_policy": document{"action": "fail", "healthy_member_threshold_count": 0},
-		"health_monitor":  document{"type": "tcp", "delay": 60, "timeout": 30, "max_retries": 5},
+		"health_monitor":  monitor,
 		"members":         each(p.members, func(m *Member) reference { return reference{ID: m.ID, Href: c.poolHref(p) + "/members/" + m.ID} }),
-	}
-	if p.Port == apiPort {
-		d["health_monitor"] = document{"type": "https", "url_path": "/readyz", "delay": 60, "timeout": 30, "max_retries": 5}
 	}
 	if p.InstanceGroup != "" {
 		id := p.ID + "-group"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"net/url"
 	"path"
@@ -78,7 +79,13 @@ func (c *Cloud) list(kind collection, supported []string) handler {
 				rows = append(rows, candidate)
 			}
 		}
-		return page(c, r, rows, func(item row) int { return item.sequence }, func(item row) []byte {
+		position := func(item row) int { return item.sequence }
+		if slices.Contains([]collection{vpcs, subnets, securityGroups, networkACLs}, kind) {
+			// The cloud lists these in no order that has to do with their age.
+			position = func(item row) int { return int(crc32.ChecksumIEEE([]byte(item.id)))<<20 + item.sequence }
+			slices.SortFunc(rows, func(a, b row) int { return position(a) - position(b) })
+		}
+		return page(c, r, rows, position, func(item row) []byte {
 			if item.shown != nil {
 				return c.describeServer(item.server, item.shown)
 			}

@@ -192,7 +192,7 @@ func (c *Cloud) memberHealth(p *pool, m *Member) string {
 		return "unknown"
 	}
 	if backend, up := c.backend(b, m); up && slices.ContainsFunc(b.appliances, func(appliance host) bool {
-		return c.connect(b.asHost(appliance), backend, m.Port) == ""
+		return c.connect(b.asHost(appliance), backend, cmp.Or(p.HealthPort, m.Port)) == ""
 	}) {
 		return "ok"
 	}

@@ -59,6 +59,16 @@ func TestHealthChecksCrossTheNetwork(t *testing.T) {
 	})
 }
 
+func TestAHealthCheckUsesThePoolsOwnPort(t *testing.T) {
+	withWorker(t, func(w *world, worker simulator.Server) {
+		for port, want := range map[int64]string{30001: "ok", 8080: "faulted"} {
+			pool := w.AddLoadBalancer(simulator.LoadBalancer{SubnetIDs: []string{*w.subnet(0).ID}, Pools: []simulator.Pool{{Port: 80, HealthPort: port}}}).Pools[0]
+			member := w.AddMember(pool.ID, simulator.Member{Address: worker.Address})
+			w.Expect(*got(w.vpc.GetLoadBalancerPoolMember(w.vpc.NewGetLoadBalancerPoolMemberOptions(pool.BalancerID, pool.ID, member.ID))).Health).To(Equal(want))
+		}
+	})
+}
+
 func TestOneKindCanBeForbidden(t *testing.T) {
 	simulate(t, simulator.Settings{}, func(w *world) {
 		subnet := "/v1/subnets/" + *w.subnet(0).ID

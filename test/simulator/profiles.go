@@ -207,7 +207,7 @@ func (c *Cloud) describeProfile(r *call, p Profile) document {
 		d["confidential_compute_modes"] = document{"type": "enum", "default": "disabled"}
 	}
 	if p.GPUs.kind != "" {
-		d["gpu_count"], d["gpu_memory"] = p.GPUs.describe(), Dependent().describe()
+		d["gpu_count"], d["gpu_memory"] = p.GPUs.describe(), constant(p.GPUs.value*gpuMemoryGiB)
 		d["gpu_manufacturer"] = document{"type": "enum", "values": []string{p.GPUManufacturer}}
 		d["gpu_model"] = document{"type": "enum", "values": []string{p.GPUModel}}
 	}
