@@ -33,7 +33,7 @@ type backgroundJobs struct {
 
 func (b backgroundJobs) Report(seen *observe.Observation, decision *lifecycle.Decision) func() {
 	tagging, pools, status := tagRequest(seen, decision), poolRequest(seen, decision), decision.Status
-	if tagging != nil {
+	if tagging != nil && !decision.Deferred {
 		b.tags.Report(*tagging, status)
 	}
 	if pools != nil {

@@ -24,6 +24,11 @@ type entry struct {
 	server cloud.Server
 	// removed keeps a listing that is under way from bringing the server back.
 	removed bool
+	// listed means that server is as a listing showed it, and omitted that the
+	// listing after that left it out.
+	listed, omitted bool
+	// deletionEnded means that the server was seen deleting, and then proven absent.
+	deletionEnded bool
 	// doubted means that a write failed, and may have been applied even so.
 	doubted bool
 	// round and edit are the counts when a single call last spoke of the server.
@@ -97,19 +102,31 @@ func (c *contents) dropRemoved(before time.Time) {
 }
 
 // merged returns the contents after the complete listing of the present round.
-func (c *contents) merged(listed []cloud.Server, startedAt time.Time) contents {
+func (c *contents) merged(listed []cloud.Server, pages int, startedAt time.Time) contents {
 	next := contents{entries: make(map[string]entry, len(listed)), names: make(map[string]string, len(listed)), round: c.round, edits: c.edits}
 	for _, server := range listed {
-		next.entries[server.ID] = entry{server: server, seenAt: startedAt}
+		next.entries[server.ID] = entry{server: server, listed: true, seenAt: startedAt}
 		next.names[server.Name] = server.ID
 	}
 	for id, known := range c.entries {
 		seen, wasListed := next.entries[id]
-		if known.round == c.round || (startedAt.Sub(known.writtenAt) < listLag && lags(known.server, seen.server, wasListed)) {
-			next.entries[id] = known
-			if !known.removed {
-				next.names[known.server.Name] = id
-			}
+		switch {
+		case known.round == c.round, startedAt.Sub(known.writtenAt) < listLag && lags(known.server, seen.server, wasListed):
+		case wasListed:
+			continue
+		case known.deletionEnded:
+		// Only a listing that has shown a server proves anything by leaving it out.
+		case !known.listed || known.server.State != cloud.Deleting:
+			continue
+		// A server can slip between two pages while others go, so it takes a second look.
+		case pages > 1 && !known.omitted:
+			known.omitted = true
+		default:
+			known = entry{removed: true, deletionEnded: true, seenAt: startedAt}
+		}
+		next.entries[id] = known
+		if !known.removed {
+			next.names[known.server.Name] = id
 		}
 	}
 	return next

@@ -93,7 +93,7 @@ func (v *View) poll() {
 
 	var got pollResult
 	if list {
-		got = v.list()
+		got = v.confirmOmitted(v.list())
 	} else {
 		got = v.readEach(targets)
 	}
@@ -155,7 +155,7 @@ func (v *View) list() pollResult {
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	next := v.contents.merged(listed, startedAt)
+	next := v.contents.merged(listed, pages, startedAt)
 	// Machines that were told of a failure are waiting for this listing.
 	recovered := v.pace.listedAt.IsZero() && v.pace.failures > 0
 	for machine, id := range v.watchers {
@@ -166,6 +166,24 @@ func (v *View) list() pollResult {
 	v.contents = next
 	v.pace.listedAt, v.pace.pages = v.clock.Now(), pages
 	return got
+}
+
+// confirmOmitted looks again at the deleting servers that a paged listing has
+// left out, by whichever takes fewer calls.
+func (v *View) confirmOmitted(first pollResult) pollResult {
+	v.mu.Lock()
+	omitted := slices.DeleteFunc(v.targets(false, v.clock.Now()), func(t target) bool { return !v.contents.entries[t.id].omitted })
+	v.mu.Unlock()
+	var second pollResult
+	switch {
+	case first.err != nil:
+		return first
+	case len(omitted) > first.calls:
+		second = v.list()
+	default:
+		second = v.readEach(omitted)
+	}
+	return pollResult{calls: first.calls + second.calls, changed: append(first.changed, second.changed...), err: second.err}
 }
 
 // readEach gives up after a few failures, which look like an outage.

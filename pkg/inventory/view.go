@@ -138,7 +138,8 @@ func (v *View) read(ctx context.Context, reader types.NamespacedName, id string,
 		switch {
 		case startedAt.Sub(known.writtenAt) < lag && lags(known.server, server, exists):
 		case !exists:
-			c.store(id, entry{removed: true, seenAt: startedAt})
+			ended := known.deletionEnded || (known.server.State == cloud.Deleting && known.edit <= edits)
+			c.store(id, entry{removed: true, deletionEnded: ended, seenAt: startedAt})
 		// The poller reads a server while its Machine changes it, so another call
 		// may have overtaken this one.
 		case server.Location == v.location && known.edit <= edits:
@@ -156,6 +157,15 @@ func (v *View) read(ctx context.Context, reader types.NamespacedName, id string,
 		}
 	}
 	return found, changed, nil
+}
+
+// SawDeletionEnd reports whether a server that was being deleted has since been
+// missing from a poll that would have shown it. One listing can so stand in for
+// the reads of a whole fleet. The answer is kept for about a minute.
+func (v *View) SawDeletionEnd(id string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.contents.entries[id].deletionEnded
 }
 
 // GroupVisible reports whether the credentials can see into the view's resource

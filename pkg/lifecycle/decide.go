@@ -10,13 +10,16 @@ import (
 // Only a live Machine gets a decision that writes or does anything.
 func Decide(f *Facts, policy Policy, now time.Time) Decision {
 	decision := newBuilder(f, policy, now).decide()
-	if decision.Need != "" || f.Live {
+	if decision.Need != "" {
 		return decision
 	}
 	// Pool members are changed to match what is stored, so a stale list could
 	// bring back one that was just removed.
 	inPools := len(f.Spec.LoadBalancerPoolMembers)+len(f.Status.LoadBalancerPoolMembers) > 0
-	if decision.Step != "" || inPools || decision.ChangesStatus(f) || decision.ChangesObject(f) {
+	if !inPools {
+		decision.deferProgress(f, now)
+	}
+	if !f.Live && (decision.Step != "" || inPools || decision.ChangesStatus(f) || decision.ChangesObject(f)) {
 		return f.ask(NeedLiveMachine)
 	}
 	return decision

@@ -61,6 +61,8 @@ type Decision struct {
 	// Err is the failure that holds the Machine up. The caller backs off.
 	Err *cloud.Error
 
+	// Deferred is set while routine progress, that of side jobs too, is not worth a write.
+	Deferred bool
 	// Sighting is for the facts of the next decision. It is zero without a server.
 	Sighting Sighting
 
@@ -79,6 +81,21 @@ type Event struct {
 	Warning bool
 	Reason  Reason
 	Message string
+}
+
+// deferProgress saves up the small steps of a new instance's start (its state,
+// its address, its tags) for one write. A scale-up is held back by the API
+// server's writes, and nothing needs these before the instance runs.
+func (d *Decision) deferProgress(f *Facts, now time.Time) {
+	if d.Reason != ReasonInstanceStarting || f.Status.InstanceCreatedAt == nil || f.isNew(d.Server) {
+		return
+	}
+	until := f.Status.InstanceCreatedAt.Add(progressDelay)
+	isRoutine := len(d.Events) == 0 && d.DueAt.After(until) &&
+		equality.Semantic.DeepEqual(f.Status.Conditions, d.Status.Conditions) && ptr.Equal(f.Machine.Spec.ProviderID, d.Machine.Spec.ProviderID)
+	if isRoutine && now.Before(until) {
+		d.Machine, d.Status, d.WakeAt, d.Deferred = f.Machine.DeepCopy(), f.Status.DeepCopy(), until, true
+	}
 }
 
 // StatusOnly returns what is left of a decision if its status was stored and

@@ -287,3 +287,32 @@ func TestAnInstanceWithNoAddressFailsTheMachineUnlessTheSubnetIsFull(t *testing.
 	s.failWith("cannot_start_ip_address")
 	s.expectText(s.expect(Fail, ReasonInstanceFailed).Message, "cannot_start_ip_address")
 }
+
+func TestTheRoutineProgressOfAStartIsSavedUpForOneWrite(t *testing.T) {
+	for title, test := range map[string]struct {
+		change   func(*scene)
+		deferred bool
+	}{
+		"routine":                 {func(*scene) {}, true},
+		"after 30 seconds":        {func(s *scene) { s.pass(progressDelay) }, false},
+		"running":                 {func(s *scene) { s.servers[0].State = cloud.Running }, false},
+		"with a reason":           {func(s *scene) { s.servers[0].Reasons = []cloud.StateReason{{Code: "pending_registration"}} }, false},
+		"with no provider ID yet": {func(s *scene) { s.machine.Spec.ProviderID = nil }, false},
+		"bare metal":              {func(s *scene) { s.servers[0].Location.Kind = cloud.BareMetal }, false},
+		"with a pool to join":     {func(s *scene) { s.spec.LoadBalancerPoolMembers = []v1.LoadBalancerPoolMember{{}} }, false},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := newMachine(t)
+			s.launch(instanceID)
+			s.servers[0].State = cloud.Starting
+			test.change(s)
+			decision := s.decide()
+			if decision.Deferred != test.deferred || decision.ChangesStatus(s.facts()) == test.deferred {
+				t.Errorf("decided %+v", decision)
+			}
+			if test.deferred && (decision.ChangesObject(s.facts()) || !decision.WakeAt.Equal(s.now.Add(progressDelay))) {
+				t.Errorf("changes the object, or wakes at %v", decision.WakeAt)
+			}
+		})
+	}
+}

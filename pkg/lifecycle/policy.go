@@ -28,6 +28,8 @@ const (
 	clockSkew = time.Minute
 	// readLag is how long after its creation the cloud may still deny knowing an instance.
 	readLag = 30 * time.Second
+	// progressDelay is how long after a launch routine progress may go unrecorded.
+	progressDelay = 30 * time.Second
 	// watchFor is how long this process must have seen an instance stuck.
 	watchFor = 5 * time.Minute
 	// slowProvisioning is when bare metal that has not started deserves a warning.

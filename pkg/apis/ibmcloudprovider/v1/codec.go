@@ -30,7 +30,7 @@ func DecodeSpec(raw *runtime.RawExtension) (*IBMCloudMachineProviderSpec, Proble
 		problems.Errorf(wholeSpec, "the value is missing: copy one from a working MachineSet")
 	case len(data) > maxSpecSize:
 		decodeLeniently(withoutLargeFields(data), wholeSpec, spec)
-		problems.Errorf(wholeSpec, "the value is %d bytes long: cut it to %d or fewer", len(data), maxSpecSize)
+		problems.Errorf(wholeSpec, "the value is %d bytes long, over the limit of %d: cut it", len(data), maxSpecSize)
 	default:
 		problems = decodeLeniently(data, wholeSpec, spec)
 	}
