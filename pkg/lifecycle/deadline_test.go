@@ -200,3 +200,14 @@ func TestTwoLeadersAgreeOnTheWatch(t *testing.T) {
 		t.Errorf("the first leader decided %s: %s", decision.Reason, decision.Message)
 	}
 }
+
+func TestAPassingFailureToReadTheJoinPathDelaysTheAttemptOnlySoLong(t *testing.T) {
+	s := stuck(t)
+	s.interrupted = true
+	s.pass(5*time.Minute - time.Second)
+	if decision := s.expect("", ReasonEvidenceUnavailable); s.status.JoinHold != nil || !decision.WakeAt.Equal(s.now.Add(time.Second)) {
+		t.Errorf("stored the hold %v, and wakes at %v", s.status.JoinHold, decision.WakeAt)
+	}
+	s.pass(time.Second)
+	s.expect("", ReasonInstanceStuck)
+}

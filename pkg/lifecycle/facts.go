@@ -165,6 +165,8 @@ type JoinPath struct {
 	Fault *v1.JoinHold
 	// Live is set when the path was read just now, not within JoinPathInterval.
 	Live bool
+	// Interrupted is set when a read failed in a way that passes, such as a 429.
+	Interrupted bool
 }
 
 // Claim is a Machine's record of an instance.

@@ -1,6 +1,10 @@
 package lifecycle
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // checkJoinPath begins a hold if a fault is proven that would stop a successor
 // too. What cannot be read proves nothing, and begins none.
@@ -8,16 +12,32 @@ func (b *decisionBuilder) checkJoinPath() *blocker {
 	switch path := b.facts.JoinPath; {
 	case !path.Known:
 		return &blocker{need: NeedJoinPath}
-	case path.Err != nil:
-		return nil
 	case path.Value.Fault != nil:
 		b.status.JoinHold = path.Value.Fault.DeepCopy()
 		return b.held()
-	case !path.Value.Live:
+	case !path.Value.Live && path.Err == nil:
 		return &blocker{need: NeedLiveJoinPath}
+	case path.Value.Interrupted:
+		return b.retryJoinPath()
 	default:
 		return nil
 	}
+}
+
+// retryJoinPath keeps a passing failure from spending the attempt on a fault that
+// the next read would prove. It is no hold: it ends a third of the deadline late.
+func (b *decisionBuilder) retryJoinPath() *blocker {
+	since, length := cmp.Or(b.status.RunningSince, b.status.StartingSince), b.deadline()
+	if since == nil {
+		return nil
+	}
+	due := slices.MaxFunc([]time.Time{since.Add(length), b.graceEndsAt(), b.sighting().Since.Add(min(watchFor, length))}, time.Time.Compare)
+	until := due.Add(length / 3)
+	if !b.now.Before(until) {
+		return nil
+	}
+	return &blocker{until: b.now.Add(min(repeatAfter, until.Sub(b.now))), why: info(ReasonEvidenceUnavailable,
+		"a read of the join path failed, and is tried again until %s before the attempt is spent", formatTime(until))}
 }
 
 // checkHoldEnded blocks until a successful read no longer shows the fault, and

@@ -49,6 +49,7 @@ type scene struct {
 	groupHidden bool
 	tagged      []string
 	fault       *v1.JoinHold
+	interrupted bool
 	retained    []string
 	warnings    v1.Problems
 	failing     map[Need]*cloud.Error
@@ -260,7 +261,7 @@ func (s *scene) gather(f *Facts, need Need) {
 	case NeedAutoscaler:
 		f.Autoscaler = Learn(s.autoscaler, err)
 	case NeedJoinPath, NeedLiveJoinPath:
-		f.JoinPath = Learn(JoinPath{Fault: s.fault, Live: need == NeedLiveJoinPath}, err)
+		f.JoinPath = Learn(JoinPath{Fault: s.fault, Interrupted: s.interrupted, Live: need == NeedLiveJoinPath}, err)
 	case NeedRetainedVolumes:
 		f.RetainedVolumes = Learn(s.retained, err)
 	case NeedRivals:

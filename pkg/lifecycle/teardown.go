@@ -35,7 +35,9 @@ func (b *decisionBuilder) tearDown(because string) Decision {
 			return b.facts.ask(NeedLiveServer)
 		}
 		if until := nextDeleteAt(&earlier); b.now.Before(until) {
-			if server.State == cloud.Failed {
+			// One that had failed already may only look the same to a read that lags.
+			mayLag := b.status.InstanceFailure != nil && earlier.LastDeleteAt.Equal(earlier.DeletingSince)
+			if server.State == cloud.Failed && !mayLag {
 				return b.wait(warning(ReasonDeletionFailed,
 					"the deletion of instance %s failed (%s) and will be tried again", server.ID, cloudsReason(server)), until)
 			}

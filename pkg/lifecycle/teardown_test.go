@@ -40,7 +40,10 @@ func TestADeletionThatKeepsFailingIsAskedForLessOften(t *testing.T) {
 	s := booted(t)
 	s.deleteMachine()
 	s.servers[0].State = cloud.Failed
-	for _, seconds := range []time.Duration{15, 15, 30, 60, 60} {
+	s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
+	s.expect("", ReasonInstanceDeleting) // It was failed before, so this may be a read that lags.
+	s.pass(repeatAfter)
+	for _, seconds := range []time.Duration{15, 30, 60, 60} {
 		s.conclude(s.expect(Delete, ReasonDeletingInstance), nil, nil)
 		if pause := s.expect("", ReasonDeletionFailed).WakeAt.Sub(s.now); pause != seconds*time.Second {
 			t.Fatalf("pauses for %v, want %ds", pause, seconds)

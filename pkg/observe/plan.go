@@ -53,25 +53,27 @@ func (o *Observer) joinPath(ctx context.Context, seen *Observation, live bool) (
 	spec := template.OfMachine(seen.Machine)
 	result := o.validator().Validate(ctx, spec)
 	if o.JoinPath == nil || result.Blueprint == nil {
-		return lifecycle.JoinPath{}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "the join path cannot be checked")
+		interrupted := cloud.Is(result.CloudErr, cloud.Retry)
+		return lifecycle.JoinPath{Interrupted: interrupted}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "the join path cannot be checked")
 	}
 	maxAge := lifecycle.JoinPathInterval
 	if live {
 		maxAge = liveJoinPath
 	}
-	report := rootcause.Check(o.JoinPath.Read(ctx, joinpath.Request{
+	snapshot := o.JoinPath.Read(ctx, joinpath.Request{
 		Connection: result.Connection,
 		Blueprint:  result.Blueprint,
 		UserData:   client.ObjectKey{Namespace: spec.Namespace, Name: spec.UserDataSecret()},
 		Since:      o.Clock.Now().Add(-maxAge),
-	}))
+	})
+	report := rootcause.Check(snapshot)
 	if cause := report.Blocker; cause != nil {
 		return lifecycle.JoinPath{Live: live, Fault: &v1.JoinHold{Code: string(cause.Code), Summary: cause.Summary}}, nil
 	}
 	if hold := seen.Status.JoinHold; hold != nil {
 		if gap, hidden := report.Hiding(rootcause.Code(hold.Code)); hidden {
-			return lifecycle.JoinPath{}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "%s", gap.Summary)
+			return lifecycle.JoinPath{Interrupted: snapshot.Interrupted}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "%s", gap.Summary)
 		}
 	}
-	return lifecycle.JoinPath{Live: live}, nil
+	return lifecycle.JoinPath{Live: live, Interrupted: snapshot.Interrupted}, nil
 }
