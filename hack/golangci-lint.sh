@@ -8,17 +8,15 @@ set -eu
 version=2.12.2
 prefix=$cache/golangci-lint-$version
 
-use_if_there() {
-	if [ -x "$1" ] && [ "$("$1" version --short)" = "$version" ]; then
-		echo "$1"
-		exit 0
-	fi
-}
+if [ "$(golangci-lint version --short 2>/dev/null)" = "$version" ]; then
+	command -v golangci-lint
+	exit 0
+fi
 
-use_if_there "$(command -v golangci-lint || true)"
-use_if_there "$prefix/bin/golangci-lint"
-
-say "Fetching golangci-lint $version into $cache"
-from_conda "$prefix" "golangci-lint=$version" ||
-	go_install "$prefix/bin" "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
+# The cached one is known by its path: conda-forge's build reports no version.
+if [ ! -x "$prefix/bin/golangci-lint" ]; then
+	say "Fetching golangci-lint $version into $cache"
+	from_conda "$prefix" "golangci-lint=$version" ||
+		go_install "$prefix/bin" "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
+fi
 echo "$prefix/bin/golangci-lint"

@@ -21,8 +21,6 @@ func read(t *testing.T, path ...string) string {
 	return string(data)
 }
 
-func page(t *testing.T, name string) string { return read(t, root, "docs", name) }
-
 // inModule returns the path of a file that a dependency ships.
 func inModule(t *testing.T, module, path string) string {
 	t.Helper()
