@@ -316,7 +316,7 @@ func TestAtRestEveryChangeIsSeenSoonAtACostThatFollowsTheFleet(t *testing.T) {
 func TestServersInMotionDoNotPutOffALookAtTheRest(t *testing.T) {
 	servers, names := fleet(12000, cloud.Starting)
 	servers[0].State = cloud.Running
-	inBubble(t, servers, func(t *testing.T, f *fixture) {
+	inBubble(t, servers, func(_ *testing.T, f *fixture) {
 		f.watch(names[:110]...)
 		for _, state := range []cloud.State{cloud.Stopped, cloud.Running, cloud.Stopped, cloud.Failed} {
 			f.with(func() { f.servers[0].State = state })
@@ -328,7 +328,7 @@ func TestServersInMotionDoNotPutOffALookAtTheRest(t *testing.T) {
 
 func TestAServerThatCannotBeReadHidesNoOther(t *testing.T) {
 	servers, names := fleet(3000, cloud.Running)
-	inBubble(t, servers, func(t *testing.T, f *fixture) {
+	inBubble(t, servers, func(_ *testing.T, f *fixture) {
 		f.unreadable = names[0]
 		f.watch(names[:20]...)
 		for _, state := range []cloud.State{cloud.Stopped, cloud.Running, cloud.Stopped} {

@@ -13,7 +13,7 @@ func TestAnInheritedReplacement(t *testing.T) {
 		s := stuck(t)
 		s.machine.Spec.ProviderID, s.machine.Status.Addresses = nil, nil
 		s.status = &v1.IBMCloudMachineProviderStatus{InstanceID: new(instanceID)}
-		s.setCondition(v1.MachineReplacement, stage)
+		s.setReplacement(stage)
 		return s
 	}
 	t.Run("is annotated before anything is deleted", func(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAnInheritedReplacement(t *testing.T) {
 func TestTheIDOfADeletingInstanceIsNeverPublished(t *testing.T) {
 	s := booted(t)
 	s.machine.Spec.ProviderID, s.machine.Status.Addresses, s.servers[0].State = nil, nil, cloud.Deleting
-	s.setCondition(v1.MachineReplacement, v1.MachineReplacementCompleted)
+	s.setReplacement(v1.MachineReplacementCompleted)
 	if s.expect("", ReasonInstanceNotRunning); s.facts().isPublished() {
 		t.Errorf("published %q and %v", s.providerID(), s.machine.Status.Addresses)
 	}

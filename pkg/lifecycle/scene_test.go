@@ -142,8 +142,8 @@ func (s *scene) deleteMachine() { s.machine.DeletionTimestamp = new(metav1.NewTi
 
 func (s *scene) linkNode() { s.machine.Status.NodeRef = &corev1.ObjectReference{Name: name} }
 
-func (s *scene) setCondition(t v1.IBMCloudMachineProviderConditionType, reason string) {
-	s.status.SetCondition(v1.IBMCloudMachineProviderCondition{Type: t, Status: corev1.ConditionTrue, Reason: reason}, metav1.NewTime(s.now))
+func (s *scene) setReplacement(reason string) {
+	s.status.SetCondition(v1.IBMCloudMachineProviderCondition{Type: v1.MachineReplacement, Status: corev1.ConditionTrue, Reason: reason}, metav1.NewTime(s.now))
 }
 
 func (s *scene) facts() *Facts {

@@ -69,8 +69,8 @@ func TestAnInstanceIsStuckOnlyWhenEveryRuleHolds(t *testing.T) {
 		"garbled attempt":     {annotate(v1.ReplacementAnnotation, "{"), ReasonReplacementExhausted},
 		"empty attempt":       {annotate(v1.ReplacementAnnotation, ""), ReasonReplacementExhausted},
 		"another's attempt":   {annotate(v1.ReplacementAnnotation, `{"instanceId":"other"}`), ReasonReplacementExhausted},
-		"completed condition": {func(s *scene) { s.setCondition(v1.MachineReplacement, v1.MachineReplacementCompleted) }, ReasonReplacementExhausted},
-		"failed condition":    {func(s *scene) { s.setCondition(v1.MachineReplacement, v1.MachineReplacementFailed) }, ReasonReplacementExhausted},
+		"completed condition": {func(s *scene) { s.setReplacement(v1.MachineReplacementCompleted) }, ReasonReplacementExhausted},
+		"failed condition":    {func(s *scene) { s.setReplacement(v1.MachineReplacementFailed) }, ReasonReplacementExhausted},
 		"just enough window":  {func(s *scene) { s.pass(90 * time.Minute) }, ReasonInstanceStuck},
 		"too little window":   {func(s *scene) { s.pass(90*time.Minute + time.Second) }, ReasonApprovalWindowClosed},
 	}
