@@ -9,8 +9,10 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/console"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/gather"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/generate"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/install"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/profiles"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
 )
@@ -21,9 +23,11 @@ func commands() []cli.Command {
 		console.New,
 		explain.New,
 		gather.New,
+		generate.New,
 		install.New,
 		install.NewUninstall,
 		orphans.New,
+		profiles.New,
 		status.New,
 		wait.New,
 	}
