@@ -3,7 +3,6 @@ package ibmcloud
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
@@ -11,11 +10,6 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
-
-// threadsPerCore turns a bare metal profile's physical cores into the CPUs
-// that a kubelet reports. Only a server states its threads, not a profile;
-// IBM's documentation gives two for every profile.
-const threadsPerCore = 2
 
 // Profile reads a virtual or a bare metal profile.
 func (c *Client) Profile(ctx context.Context, name string) (cloud.Profile, error) {
@@ -49,71 +43,38 @@ func (c *Client) ProfileNames(ctx context.Context, kind cloud.Kind) ([]string, e
 
 type profileModel struct {
 	ibmapi.WithName
-	VCPUArchitecture setting[string] `json:"vcpu_architecture"`
-	CPUArchitecture  setting[string] `json:"cpu_architecture"`
-	VCPUs            quantity        `json:"vcpu_count"`
-	Cores            quantity        `json:"cpu_core_count"`
-	Memory           quantity        `json:"memory"`
-	GPUs             quantity        `json:"gpu_count"`
-	GPUManufacturer  setting[string] `json:"gpu_manufacturer"`
+	VCPUArchitecture ibmapi.Setting[string] `json:"vcpu_architecture"`
+	CPUArchitecture  ibmapi.Setting[string] `json:"cpu_architecture"`
+	VCPUs            ibmapi.Quantity        `json:"vcpu_count"`
+	Cores            ibmapi.Quantity        `json:"cpu_core_count"`
+	Memory           ibmapi.Quantity        `json:"memory"`
+	GPUs             ibmapi.Quantity        `json:"gpu_count"`
+	GPUManufacturer  ibmapi.Setting[string] `json:"gpu_manufacturer"`
 
-	Zones               []ibmapi.WithName `json:"zones"`
-	AvailabilityClass   setting[string]   `json:"availability_class"`
-	ConfidentialCompute setting[string]   `json:"confidential_compute_modes"`
+	Zones               []ibmapi.WithName      `json:"zones"`
+	AvailabilityClass   ibmapi.Setting[string] `json:"availability_class"`
+	ConfidentialCompute ibmapi.Setting[string] `json:"confidential_compute_modes"`
 	SecureBoot          struct {
 		Values  []bool `json:"values"`
 		Default bool   `json:"default"`
 	} `json:"secure_boot_modes"`
-	Interfaces  quantity `json:"network_interface_count"`
-	Attachments quantity `json:"network_attachment_count"`
+	Interfaces  ibmapi.Quantity `json:"network_interface_count"`
+	Attachments ibmapi.Quantity `json:"network_attachment_count"`
 }
 
 func (m profileModel) profile() cloud.Profile {
 	return cloud.Profile{
 		Name:                     m.Name,
-		Architecture:             cmp.Or(m.VCPUArchitecture.usual(), m.CPUArchitecture.usual()),
-		VCPUs:                    cmp.Or(m.VCPUs.usual(), m.Cores.usual()*threadsPerCore),
-		MemoryGiB:                m.Memory.usual(),
-		GPUs:                     m.GPUs.usual(),
-		GPUManufacturer:          m.GPUManufacturer.usual(),
+		Architecture:             cmp.Or(m.VCPUArchitecture.Usual(), m.CPUArchitecture.Usual()),
+		VCPUs:                    cmp.Or(m.VCPUs.Usual(), m.Cores.Usual()*ibmapi.ThreadsPerCore),
+		MemoryGiB:                m.Memory.Usual(),
+		GPUs:                     m.GPUs.Usual(),
+		GPUManufacturer:          m.GPUManufacturer.Usual(),
 		Zones:                    names(m.Zones),
-		AvailabilityClasses:      m.AvailabilityClass.all(),
-		ConfidentialComputeModes: m.ConfidentialCompute.all(),
+		AvailabilityClasses:      m.AvailabilityClass.All(),
+		ConfidentialComputeModes: m.ConfidentialCompute.All(),
 		SecureBootModes:          m.SecureBoot.Values,
 		SecureBootByDefault:      m.SecureBoot.Default,
 		MaxInterfaces:            max(m.Interfaces.Max, m.Attachments.Max),
 	}
 }
-
-// setting is a profile's fixed, enum or dependent value. It goes by the fields
-// that are present, not by the type, so that a new type is read as far as it can be.
-type setting[T cmp.Ordered] struct {
-	Value   T   `json:"value"`
-	Default T   `json:"default"`
-	Values  []T `json:"values"`
-}
-
-// usual is what a server gets unless it asks otherwise, or zero if that depends.
-func (s setting[T]) usual() T {
-	var least T
-	if len(s.Values) > 0 {
-		least = slices.Min(s.Values)
-	}
-	return cmp.Or(s.Value, s.Default, least)
-}
-
-func (s setting[T]) all() []T {
-	if ibmapi.Optional(s.Value) != nil {
-		return []T{s.Value}
-	}
-	return s.Values
-}
-
-// quantity is a setting that may also be a range.
-type quantity struct {
-	setting[int64]
-	Min int64 `json:"min"`
-	Max int64 `json:"max"`
-}
-
-func (q quantity) usual() int64 { return cmp.Or(q.setting.usual(), q.Min) }
