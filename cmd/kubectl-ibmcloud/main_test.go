@@ -79,14 +79,15 @@ func TestExitCodesKeepAnswersApartFromFailures(t *testing.T) {
 
 func TestEveryExampleOfThePluginParses(t *testing.T) {
 	paths, _ := filepath.Glob("../../docs/*.md")
-	var text string
+	text := readFile(t, "../../README.md")
 	for _, path := range paths {
 		text += readFile(t, path)
 	}
 	for _, command := range newRoot(genericiooptions.NewTestIOStreamsDiscard()).Commands() {
 		text += command.Example + "\n"
 	}
-	examples := regexp.MustCompile("oc ibmcloud ([a-z][^`|#\n]*)").FindAllStringSubmatch(text, -1)
+	text = regexp.MustCompile(`\$\(.*?\)`).ReplaceAllString(text, "substituted")
+	examples := regexp.MustCompile("oc ibmcloud ([a-z][^`|#>\n]*)").FindAllStringSubmatch(text, -1)
 	if len(examples) < 10 {
 		t.Fatalf("found only %q", examples)
 	}
