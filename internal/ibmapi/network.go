@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
 // defaultRoutePriority is that of routes from before there were priorities.
@@ -69,7 +70,9 @@ func (c *Client) DefaultSecurityGroup(ctx context.Context, vpcID string) (string
 	}
 	vpc, err := Fetch[model](ctx, c, Call{
 		Operation: "GetDefaultSecurityGroup", Service: VPC, Action: "read the VPC", IDs: []string{vpcID},
-		Send: func(ctx context.Context) error { return Sent(c.vpc.GetVPCWithContext(ctx, c.vpc.NewGetVPCOptions(vpcID))) },
+		Send: func(ctx context.Context) error {
+			return Sent(c.vpc.GetVPCWithContext(ctx, c.vpc.NewGetVPCOptions(vpcID)))
+		},
 	})
 	return vpc.Group.ID, err
 }
@@ -144,16 +147,25 @@ func (m aclRuleModel) rule() rootcause.ACLRule {
 	}
 }
 
-// ACLRules returns the rules of a network ACL, in order.
-func (c *Client) ACLRules(ctx context.Context, id string) ([]rootcause.ACLRule, error) {
+// ACLRules returns the rules of a network ACL, in order, given one of its subnets.
+// Asking by the subnet takes a role on the VPC, so the ACL's own address is the fallback.
+func (c *Client) ACLRules(ctx context.Context, id, subnetID string) ([]rootcause.ACLRule, error) {
 	type model struct {
 		WithID
 		Rules []aclRuleModel `json:"rules"`
 	}
-	acl, err := Fetch[model](ctx, c, Call{
-		Operation: "GetNetworkACL", Service: VPC, Action: "read the network ACL", IDs: []string{id},
-		Send: func(ctx context.Context) error { return Sent(c.vpc.GetNetworkACLWithContext(ctx, c.vpc.NewGetNetworkACLOptions(id))) },
-	})
+	call := Call{Operation: "GetNetworkACL", Service: VPC, Action: "read the network ACL", IDs: []string{id, subnetID}}
+	call.Send = func(ctx context.Context) error {
+		return Sent(c.vpc.GetSubnetNetworkACLWithContext(ctx, c.vpc.NewGetSubnetNetworkACLOptions(subnetID)))
+	}
+	acl, err := Fetch[model](ctx, c, call)
+	// The subnet may also have been given another ACL meanwhile.
+	if acl.ID != id && !cloud.Is(err, cloud.Retry) {
+		call.Send = func(ctx context.Context) error {
+			return Sent(c.vpc.GetNetworkACLWithContext(ctx, c.vpc.NewGetNetworkACLOptions(id)))
+		}
+		acl, err = Fetch[model](ctx, c, call)
+	}
 	if err == nil && acl.Rules == nil {
 		return nil, Malformed(VPC, "a network ACL has no list of rules")
 	}

@@ -19,6 +19,7 @@ func (c *Client) BalancerLayout(ctx context.Context) ([]rootcause.Balancer, erro
 	type model struct {
 		reference
 		Status    string         `json:"operating_status"`
+		Public    bool           `json:"is_public"`
 		Subnets   []WithID       `json:"subnets"`
 		Groups    []WithID       `json:"security_groups"`
 		Addresses []addressModel `json:"private_ips"`
@@ -32,7 +33,7 @@ func (c *Client) BalancerLayout(ctx context.Context) ([]rootcause.Balancer, erro
 	})
 	return Convert(balancers, func(m model) rootcause.Balancer {
 		return rootcause.Balancer{
-			Ref: m.ref(), Family: m.Profile.Family, Offline: m.Status == vpcv1.LoadBalancerOperatingStatusOfflineConst,
+			Ref: m.ref(), Family: m.Profile.Family, Public: m.Public, Offline: m.Status == vpcv1.LoadBalancerOperatingStatusOfflineConst,
 			SubnetIDs: Convert(m.Subnets, WithID.Identity), GroupIDs: Convert(m.Groups, WithID.Identity),
 			Addresses: Convert(m.Addresses, func(a addressModel) netip.Addr { return a.Address }),
 		}

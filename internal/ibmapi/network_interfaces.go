@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"slices"
 
 	"github.com/IBM/vpc-go-sdk/vpcv1"
 
@@ -46,7 +47,7 @@ func (m nicModel) address() netip.Addr {
 func (c *Client) ServerInterfaces(ctx context.Context, kind cloud.Kind, vpcID string) ([]ServerInterface, error) {
 	type model struct {
 		WithID
-		Primary    WithID     `json:"primary_network_interface"`
+		Primary    nicModel   `json:"primary_network_interface"`
 		Interfaces []nicModel `json:"network_interfaces"`
 		Attachment struct {
 			Virtual WithID `json:"virtual_network_interface"`
@@ -66,6 +67,9 @@ func (c *Client) ServerInterfaces(ctx context.Context, kind cloud.Kind, vpcID st
 
 	var all []ServerInterface
 	for _, server := range servers {
+		if server.Primary.ID != "" && !slices.ContainsFunc(server.Interfaces, func(m nicModel) bool { return m.ID == server.Primary.ID }) {
+			server.Interfaces = append(server.Interfaces, server.Primary)
+		}
 		for _, m := range server.Interfaces {
 			nic := ServerInterface{Kind: kind, ServerID: server.ID, ID: m.ID, Primary: m.ID == server.Primary.ID, Address: m.address(), SubnetID: m.Subnet.ID}
 			if nic.Primary {

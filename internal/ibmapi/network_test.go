@@ -47,6 +47,8 @@ func TestOlderShapesOfTheNetworkAreRead(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
 	g.Expect(clientAnswered(t, `{"id":"nic","subnet":{"id":"net"},"primary_ipv4_address":"10.0.0.4"}`).Interface(ctx, ServerInterface{ServerID: "vm", ID: "nic"})).
 		To(HaveField("Address", netip.MustParseAddr("10.0.0.4")))
+	g.Expect(clientAnswered(t, `{"instances":[{"id":"vm","primary_network_interface":{"id":"nic"}}]}`).ServerInterfaces(ctx, cloud.Virtual, "vpc")).
+		To(ConsistOf(HaveField("Primary", true)))
 	g.Expect(clientAnswered(t, `{"listeners":[{"id":"l","protocol":"tcp","port":6443}]}`).Listeners(ctx, "lb")).
 		To(ConsistOf(HaveField("Ports", rootcause.Ports{Min: 6443, Max: 6443})))
 	g.Expect(clientAnswered(t, `{"routes":[{"id":"old"},{"id":"first","priority":0,"lifecycle_state":"deleting"}]}`).Routes(ctx, "vpc", "table")).
@@ -59,8 +61,8 @@ func TestOlderShapesOfTheNetworkAreRead(t *testing.T) {
 
 func TestMissingRulesAreNotTakenForNoRules(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
-	g.Expect(clientAnswered(t, `{"id":"acl"}`).ACLRules(ctx, "acl")).Error().To(HaveOccurred())
-	g.Expect(clientAnswered(t, `{"id":"acl","rules":[]}`).ACLRules(ctx, "acl")).To(BeEmpty())
+	g.Expect(clientAnswered(t, `{"id":"acl"}`).ACLRules(ctx, "acl", "subnet")).Error().To(HaveOccurred())
+	g.Expect(clientAnswered(t, `{"id":"acl","rules":[]}`).ACLRules(ctx, "acl", "subnet")).To(BeEmpty())
 	g.Expect(clientAnswered(t, `{"security_groups":[{"id":"sg","rules":null}]}`).SecurityGroupRules(ctx, "vpc")).Error().To(HaveOccurred())
 	g.Expect(clientAnswered(t, `{"security_groups":[{"id":"sg","rules":[]}]}`).SecurityGroupRules(ctx, "vpc")).To(HaveLen(1))
 }

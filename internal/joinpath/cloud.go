@@ -3,6 +3,7 @@ package joinpath
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -100,8 +101,12 @@ func (j *job) findInterface(ctx context.Context, kind cloud.Kind, matches func(i
 	}
 	found := all.Value[i]
 	nic := fromCloud(ctx, j, "interface", found.ID, func(ctx context.Context, _ string) (rootcause.Interface, error) { return api.Interface(ctx, found) })
+	if !nic.OK {
+		// The list has told all but the groups, which no ACL or route depends on.
+		nic.OK, nic.Value = true, rootcause.Interface{ID: found.ID, SubnetID: found.SubnetID, Address: found.Address}
+	}
 	for _, other := range all.Value {
-		if nic.OK && other.ServerID == found.ServerID && other.ID != found.ID {
+		if other.ServerID == found.ServerID && other.ID != found.ID {
 			nic.Value.OtherSubnetIDs = append(nic.Value.OtherSubnetIDs, other.SubnetID)
 		}
 	}
@@ -179,13 +184,18 @@ func (j *job) readSubnets(ctx context.Context) {
 		}
 	}
 
-	var aclIDs, tableIDs []string
+	var tableIDs []string
+	subnetOfACL := map[string]string{}
 	for _, subnet := range touched {
 		if subnet != nil {
-			aclIDs, tableIDs = append(aclIDs, subnet.ACL.ID), append(tableIDs, subnet.RoutingTable.ID)
+			subnetOfACL[subnet.ACL.ID], tableIDs = subnet.ID, append(tableIDs, subnet.RoutingTable.ID)
 		}
 	}
-	s.ACLs = each(aclIDs, func(id string) rootcause.Read[[]rootcause.ACLRule] { return fromCloud(ctx, j, "acl", id, api.ACLRules) })
+	s.ACLs = each(slices.Collect(maps.Keys(subnetOfACL)), func(id string) rootcause.Read[[]rootcause.ACLRule] {
+		return fromCloud(ctx, j, "acl", id, func(ctx context.Context, id string) ([]rootcause.ACLRule, error) {
+			return api.ACLRules(ctx, id, subnetOfACL[id])
+		})
+	})
 	s.Routes = each(tableIDs, func(id string) rootcause.Read[[]rootcause.Route] {
 		return fromCloud(ctx, j, "routes", id, func(ctx context.Context, id string) ([]rootcause.Route, error) { return api.Routes(ctx, s.VPCID, id) })
 	})

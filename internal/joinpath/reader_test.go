@@ -73,7 +73,7 @@ func TestOnlyAFailureThatPassesInterruptsASnapshot(t *testing.T) {
 	w.Forbid(w.k.APIKey, "security_groups")
 	g.Expect(w.reader.Read(t.Context(), request).Interrupted).To(BeFalse())
 
-	w.Inject(simulator.Fault{Route: "GET /v1/network_acls/{id}", Status: 503})
+	w.Inject(simulator.Fault{Route: "GET /v1/subnets/{id}/network_acl", Status: 503})
 	w.check(request)
 	g.Expect(w.reader.Read(t.Context(), request).Interrupted).To(BeTrue(), "also for those who share the read")
 }
@@ -98,6 +98,19 @@ func TestAFailedReadNeverEndsAHold(t *testing.T) {
 			mend()
 			g.Expect(w.check(request).AllOpen()).To(BeTrue())
 		})
+	}
+}
+
+func TestAnACLIsProvenToBlockWithOneOfItsAddressesAndNoInterface(t *testing.T) {
+	for _, route := range []string{"GET /v1/subnets/{id}/network_acl", "GET /v1/network_acls/{id}"} {
+		w := newWorld(t, 3)
+		seed := w.k.Server("worker")
+		request := w.request(seed)
+		request.Server = w.server(w.AddServer(seed).ID, cloud.Virtual)
+		w.Break(w.k, simulator.NetworkACLBlocks)
+		w.Forbid(w.k.APIKey, "network_interfaces")
+		w.Inject(simulator.Fault{Route: route, Status: 403})
+		NewWithT(t).Expect(w.check(request).Causes).To(ConsistOf(And(HaveField("Code", rootcause.NetworkACLBlocks), HaveField("Certainty", rootcause.Proven))), route)
 	}
 }
 

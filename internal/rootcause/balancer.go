@@ -17,8 +17,10 @@ const (
 )
 
 // IsApplication reports whether the balancer opens its own connections to its
-// members, as the installer's does.
-func (b Balancer) IsApplication() bool { return strings.EqualFold(b.Family, "application") }
+// members, as the installer's does. All did before the API had families.
+func (b Balancer) IsApplication() bool {
+	return b.Family == "" || strings.EqualFold(b.Family, "application")
+}
 
 // Listener returns the listener that takes TCP connections to a port.
 func (b Balancer) Listener(port int) (Listener, bool) {
@@ -54,11 +56,11 @@ func (c *checker) servingPool(port int) (_ *Pool, closed bool) {
 		})
 		return nil, true
 	case i < 0:
-		c.gap(unreadable("the pools of balancer "+b.quoted(), b.Pools.Failure, networkCodes()...))
+		c.gap(unreadable("the pools of balancer "+b.quoted(), b.Pools.Failure, pathCodes()...))
 	case b.Pools.Value[i].HasFallback:
 		c.gap(notModelled("pool %s has a failsafe policy, which the installer's lack", b.Pools.Value[i].quoted()))
 	case !c.Members[listener.PoolID].OK:
-		c.gap(unreadable("the members of pool "+b.Pools.Value[i].quoted(), c.Members[listener.PoolID].Failure, networkCodes()...))
+		c.gap(unreadable("the members of pool "+b.Pools.Value[i].quoted(), c.Members[listener.PoolID].Failure, pathCodes()...))
 	default:
 		return &b.Pools.Value[i], false
 	}
@@ -148,14 +150,14 @@ func (s *Snapshot) memberPath(from endpoint, pool Pool, member Member, port int)
 		to := endpoint{role: ControlPlane, subnet: subnet, addresses: addressSpan(address), cidr: address.String(), groups: groupsOf(member.Interface)}
 		p = s.path(connection{client: from, server: to, port: member.Port})
 	} else if !member.Interface.OK {
-		p = unknownPath(unreadable("where member "+phrase.Quote(member.Target)+" of pool "+pool.quoted()+" is", member.Interface.Failure, networkCodes()...))
+		p = unknownPath(unreadable("where member "+phrase.Quote(member.Target)+" of pool "+pool.quoted()+" is", member.Interface.Failure, pathCodes()...))
 	}
 	p.filters = append(p.filters, s.healthFilter(pool, member, port))
 	return p
 }
 
-// groupsOf takes an interface in no group for one that was misread, since the
-// cloud allows none such.
+// groupsOf takes an interface in no group for one whose groups were not read,
+// since the cloud allows none such.
 func groupsOf(nic Read[Interface]) Read[[]string] {
 	return Read[[]string]{OK: nic.OK && len(nic.Value.GroupIDs) > 0, Value: nic.Value.GroupIDs, Failure: nic.Failure}
 }

@@ -22,9 +22,9 @@ func Check(s *Snapshot) Report {
 		report.Blocker = new(successor.Causes[0])
 	}
 	// An instance that cannot be read is probably as its spec says.
-	if !subject.OK {
+	if !groupsOf(*subject).OK {
 		for _, cause := range successor.Causes {
-			if !slices.Contains(report.Causes, cause) {
+			if !slices.ContainsFunc(report.Causes, func(own Cause) bool { return own.Summary == cause.Summary }) {
 				cause.Certainty = Likely
 				report.Causes = append(report.Causes, cause)
 			}
@@ -58,14 +58,8 @@ func check(s *Snapshot, nic Read[Interface]) Report {
 	for _, f := range merge(c.findings) {
 		if f.certainty == Proven {
 			proven = append(proven, f.cause(s.Region))
-			continue
-		}
-		likely = append(likely, f.cause(s.Region))
-		// A table that could not be read may be all that keeps this from being proven.
-		for i, gap := range c.gaps {
-			if slices.Contains(gap.hides, RouteDrops) {
-				c.gaps[i].hides = appendNew(slices.Clone(gap.hides), f.code)
-			}
+		} else {
+			likely = append(likely, f.cause(s.Region))
 		}
 	}
 	return Report{Causes: append(append([]Cause{}, proven...), likely...), Legs: c.legs, Gaps: c.gaps}

@@ -51,7 +51,7 @@ func TestNothingIsFoundWhileAWayIsOpen(t *testing.T) {
 		"the authority was renewed":        {userData(workerURL, dataURL(certificate(1, now.AddDate(1, 0, 0))))},
 		"the authority is percent-encoded": {userData(workerURL, "data:,"+url.PathEscape(valid(1)))},
 		"the host is spelt otherwise":      {userData("https://API-INT.demo.example.:22623/config/worker/?x=y", dataURL(valid(1)))},
-		"a floating IP leads out":          {noGateway, instanceAt("10.0.0.7", "wide"), func(s *Snapshot) { s.Instance.Value.FloatingIP = true }},
+		"a floating IP leads out":          {noGateway, instanceIn("wide"), func(s *Snapshot) { s.Instance.Value.FloatingIP = true }},
 		"a proxy leads out":                {noGateway, func(s *Snapshot) { s.ProxyOrMirror = Known(true) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,6 +191,21 @@ func TestCausesAddUp(t *testing.T) {
 			[]edit{firstInACL("acl-0", denyOutbound), routes("table-0", route("firewall", "deliver", "10.0.0.0/8"))},
 			[]string{"Likely NetworkACLBlocks"},
 		},
+		"no listener, whatever the instance is in": {
+			[]edit{noListener, func(s *Snapshot) { s.Instance = &Read[Interface]{} }}, []string{"Proven NoListener"},
+		},
+		"an ACL denies, whatever groups the instance has": {
+			[]edit{instanceIn(), firstInACL("acl-0", denyOutbound)}, []string{"Proven NetworkACLBlocks"},
+		},
+		"the instance probably has the groups of its spec": {
+			[]edit{instanceIn(), groupRule("wide", 0), noListener}, []string{"Proven NoListener", "Likely SecurityGroupBlocks"},
+		},
+		"an offline balancer hides no cause": {
+			[]edit{health("mcs", faulted, faulted), func(s *Snapshot) { s.Balancer.Value.Offline = true }}, []string{"Proven NoHealthyMember"},
+		},
+		"a reply from before there were families": {
+			[]edit{noMCSRule, func(s *Snapshot) { s.Balancer.Value.Family = "" }}, []string{"Proven SecurityGroupBlocks"},
+		},
 		"there is no way out":       {[]edit{noGateway}, []string{"Likely NoEgress"}},
 		"a proven cause goes first": {[]edit{noGateway, userData(workerURL)}, []string{"Proven StaleCA", "Likely NoEgress"}},
 	} {
@@ -210,19 +225,21 @@ func TestWhatIsNotKnownIsAGapAndNoCause(t *testing.T) {
 		// hides is set if a hold on that cause must go on.
 		hides Code
 	}{
-		"the groups are unreadable":  {[]edit{func(s *Snapshot) { s.Groups = Read[[]SecurityGroup]{Failure: denied} }}, "security groups: 403", SecurityGroupBlocks},
-		"a group is hidden":          {[]edit{noMCSRule, func(s *Snapshot) { s.Balancer.Value.GroupIDs = []string{"api", "hidden"} }}, `"hidden"`, SecurityGroupBlocks},
-		"a member is hidden":         {[]edit{groupRule("cp", 0), func(s *Snapshot) { s.Members["mcs"].Value[0].Interface = Read[Interface]{} }}, "control plane is in", SecurityGroupBlocks},
-		"an ACL is unreadable":       {[]edit{func(s *Snapshot) { delete(s.ACLs, "acl-0") }}, `ACL "acl-0"`, NetworkACLBlocks},
-		"the routes are unreadable":  {[]edit{func(s *Snapshot) { delete(s.Routes, "table-0") }}, `table "table-0"`, RouteDrops},
-		"a subnet is hidden":         {[]edit{noMCSRule, func(s *Snapshot) { s.Subnets.Value = s.Subnets.Value[:2] }}, "a subnet of balancer", SecurityGroupBlocks},
-		"the balancer is hidden":     {[]edit{func(s *Snapshot) { s.Balancer = Read[Balancer]{} }}, "demo-kubernetes-api-private", NoListener},
-		"listeners are unreadable":   {[]edit{func(s *Snapshot) { s.Balancer.Value.Listeners = Read[[]Listener]{} }}, "listeners", NoListener},
-		"members are unreadable":     {[]edit{func(s *Snapshot) { delete(s.Members, "mcs") }}, "members", NoHealthyMember},
-		"a health is unknown":        {[]edit{health("mcs", faulted, "unknown")}, "health", NoHealthyMember},
-		"pools are unreadable":       {[]edit{func(s *Snapshot) { s.Pools = Read[[]string]{} }}, "MachineConfigPools", UnknownPool},
-		"there is no managed secret": {[]edit{userData(workerURL, dataURL(valid(2))), func(s *Snapshot) { s.Managed = Read[Pointer]{} }}, "worker-user-data-managed", StaleCA},
-		"there is no user data":      {[]edit{noMCSRule, func(s *Snapshot) { s.Ignition = Read[Pointer]{} }}, "worker-user-data", SecurityGroupBlocks},
+		"the groups are unreadable":              {[]edit{func(s *Snapshot) { s.Groups = Read[[]SecurityGroup]{Failure: denied} }}, "security groups: 403", SecurityGroupBlocks},
+		"a group is hidden":                      {[]edit{noMCSRule, func(s *Snapshot) { s.Balancer.Value.GroupIDs = []string{"api", "hidden"} }}, `"hidden"`, SecurityGroupBlocks},
+		"a member is hidden":                     {[]edit{groupRule("cp", 0), func(s *Snapshot) { s.Members["mcs"].Value[0].Interface = Read[Interface]{} }}, "control plane is in", SecurityGroupBlocks},
+		"an ACL is unreadable":                   {[]edit{func(s *Snapshot) { delete(s.ACLs, "acl-0") }}, `ACL "acl-0"`, NetworkACLBlocks},
+		"the routes are unreadable":              {[]edit{func(s *Snapshot) { delete(s.Routes, "table-0") }}, `table "table-0"`, RouteDrops},
+		"a subnet is hidden":                     {[]edit{noMCSRule, func(s *Snapshot) { s.Subnets.Value = s.Subnets.Value[:2] }}, "a subnet of balancer", SecurityGroupBlocks},
+		"the balancer is hidden":                 {[]edit{func(s *Snapshot) { s.Balancer = Read[Balancer]{} }}, "demo-kubernetes-api-private", NoListener},
+		"listeners are unreadable":               {[]edit{func(s *Snapshot) { s.Balancer.Value.Listeners = Read[[]Listener]{} }}, "listeners", NoListener},
+		"members are unreadable":                 {[]edit{func(s *Snapshot) { delete(s.Members, "mcs") }}, "members", NoHealthyMember},
+		"a health is unknown":                    {[]edit{health("mcs", faulted, "unknown")}, "health", NoHealthyMember},
+		"pools are unreadable":                   {[]edit{func(s *Snapshot) { s.Pools = Read[[]string]{} }}, "MachineConfigPools", UnknownPool},
+		"there is no managed secret":             {[]edit{userData(workerURL, dataURL(valid(2))), func(s *Snapshot) { s.Managed = Read[Pointer]{} }}, "worker-user-data-managed", StaleCA},
+		"the balancer is offline":                {[]edit{func(s *Snapshot) { s.Balancer.Value.Offline = true }}, "offline", NoHealthyMember},
+		"the managed authority is as unreadable": {[]edit{userData(workerURL, dataURL("odd")), func(s *Snapshot) { s.Managed = s.Ignition }}, "authorities in", StaleCA},
+		"there is no user data":                  {[]edit{noMCSRule, func(s *Snapshot) { s.Ignition = Read[Pointer]{} }}, "worker-user-data", SecurityGroupBlocks},
 
 		"a protocol is new":           {[]edit{groupRule("api", 0, with(fromRange(anywhere), func(r *GroupRule) { r.Protocol = "quic" }))}, `"quic"`, ""},
 		"a remote is of a new kind":   {[]edit{groupRule("api", 0, fromRange(""))}, "not understood", ""},
@@ -234,6 +251,7 @@ func TestWhatIsNotKnownIsAGapAndNoCause(t *testing.T) {
 		"some source ports are open":  {[]edit{denyReplies(Ports{32768, 60000})}, "only some", ""},
 		"some addresses are admitted": {[]edit{groupRule("api", 0, fromRange("10.0.0.200"))}, "only some", ""},
 		"the balancer is a network's": {[]edit{noMCSRule, func(s *Snapshot) { s.Balancer.Value.Family = "network" }}, "not an application", ""},
+		"the balancer is public":      {[]edit{groupRule("api", 0, fromRange("203.0.113.7")), func(s *Snapshot) { s.Balancer.Value.Public = true }}, "is public", ""},
 		"a pool has a fallback":       {[]edit{health("mcs", faulted, faulted), func(s *Snapshot) { s.Balancer.Value.Pools.Value[0].HasFallback = true }}, "failsafe", ""},
 		"a second interface is near":  {[]edit{noMCSRule, func(s *Snapshot) { s.Template.Value.OtherSubnetIDs = []string{"subnet-1"} }}, "further interface", ""},
 		"the host is another":         {[]edit{noMCSRule, userData("https://ignition.example/config/nowhere")}, `"ignition.example"`, ""},
@@ -270,23 +288,69 @@ func TestAFailedReadHidesOnlyWhatRestsOnIt(t *testing.T) {
 	g.Expect(hidden).To(BeTrue(), "the ACL is not mended")
 }
 
+func hiddenMembers(s *Snapshot) {
+	for _, members := range s.Members {
+		for i := range members.Value {
+			members.Value[i].Interface = Read[Interface]{Failure: invisible}
+		}
+	}
+}
+
+func noListener(s *Snapshot) { s.Balancer.Value.Listeners.Value = s.Balancer.Value.Listeners.Value[1:] }
+
+func TestAGapThatAProofDidWithoutDoesNotOutliveTheCause(t *testing.T) {
+	for name, c := range map[string]struct{ fault, blindness edit }{
+		"the control plane is hidden": {noMCSRule, hiddenMembers},
+		"another ACL is unreadable":   {firstInACL("acl-0", denyOutbound), func(s *Snapshot) { delete(s.ACLs, "acl-2") }},
+		"the members are unreadable":  {noListener, func(s *Snapshot) { clear(s.Members) }},
+		"there is no managed secret":  {userData(workerURL, dataURL("junk")), func(s *Snapshot) { s.Managed = Read[Pointer]{} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, proof := NewWithT(t), checked(c.fault, c.blindness)
+			g.Expect(proof.Blocker).NotTo(BeNil())
+			gap, hidden := checked(c.blindness).Hiding(proof.Blocker.Code, proof.Unread()...)
+			g.Expect(hidden).To(BeFalse(), gap.Summary)
+
+			_, hidden = checked(c.fault, c.blindness, func(s *Snapshot) { s.Ignition = Read[Pointer]{} }).Hiding(proof.Blocker.Code, proof.Unread()...)
+			g.Expect(hidden).To(BeTrue(), "a new gap may hide it")
+		})
+	}
+}
+
+func TestAProofInTwoPartsIsHiddenWithEither(t *testing.T) {
+	g, acl := NewWithT(t), firstInACL("acl-1", denyOutbound)
+	proof := checked(acl, routes("table-0", route("r", "drop", "10.0.2.0/24")))
+	_, hidden := checked(acl, func(s *Snapshot) { delete(s.Routes, "table-0") }).Hiding(proof.Blocker.Code, proof.Unread()...)
+	g.Expect(hidden).To(BeTrue())
+}
+
 func TestOnlyWhatStopsASuccessorIsABlocker(t *testing.T) {
 	g := NewWithT(t)
-	report := checked(instanceAt("10.0.0.7", "wide"), firstInACL("acl-0", aclRule("r", "deny", outbound, "10.0.0.7", anywhere)))
+	report := checked(instanceIn("wide"), firstInACL("acl-0", aclRule("r", "deny", outbound, "10.0.0.7", anywhere)))
 	g.Expect(verdicts(report)).To(ConsistOf("Proven NetworkACLBlocks"))
 	g.Expect(report.Blocker).To(BeNil(), "a successor may get another address")
 
-	report = checked(instanceAt("10.0.0.7", "net"))
+	report = checked(instanceIn("net"))
 	g.Expect(report.Causes).To(HaveEach(HaveField("Remedy", HaveSuffix("security-group-target-add wide nic"))))
 	g.Expect(report.Blocker).To(BeNil(), "a successor gets the groups of the spec")
 
 	loseGroup := func(s *Snapshot) { s.Template.Value.GroupIDs = []string{"net"} }
-	report = checked(instanceAt("10.0.0.7", "wide"), loseGroup)
+	report = checked(instanceIn("wide"), loseGroup)
 	g.Expect(report.Causes).To(BeEmpty())
 	g.Expect(report.Blocker.Summary).To(ContainSubstring(`not in "demo-sg-cluster-wide"`))
 
 	report = checked(noMCSRule, func(s *Snapshot) { s.Instance = &Read[Interface]{} })
 	g.Expect(verdicts(report)).To(ConsistOf("Likely SecurityGroupBlocks"), "the instance may be in other groups")
+}
+
+func TestAProxyCountsOnlyWhereItIsUsed(t *testing.T) {
+	for noProxy, want := range map[string]bool{
+		"": true, "other.example": true, "emo.example": true, "api-int.demo.example:443": true,
+		"*": false, "API-INT.demo.example": false, ".demo.example": false, "*.demo.example": false, "demo.example:22623": false,
+	} {
+		pointer := ParsePointer(fmt.Appendf(nil, `{"ignition":{"config":{"merge":[{"source":%q}]},"proxy":{"httpProxy":"http://proxy","noProxy":[%q]}}}`, workerURL, noProxy))
+		NewWithT(t).Expect(pointer.Proxied).To(Equal(want), noProxy)
+	}
 }
 
 func TestCompressedAuthoritiesAreRead(t *testing.T) {

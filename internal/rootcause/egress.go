@@ -10,7 +10,7 @@ import (
 // checkEgress is never sure: a registry inside the VPC needs no way out.
 func (c *checker) checkEgress(nic Read[Interface]) {
 	subnet := c.Subnet(nic.Value.SubnetID)
-	if !nic.OK || subnet == nil || subnet.Gateway.ID != "" || nic.Value.FloatingIP || c.ProxyOrMirror.Value {
+	if !groupsOf(nic).OK || subnet == nil || subnet.Gateway.ID != "" || nic.Value.FloatingIP || c.ProxyOrMirror.Value {
 		return
 	}
 	routes := byPrecedence(c.Routes[subnet.RoutingTable.ID].Value, subnet.Zone)

@@ -109,7 +109,7 @@ func unreadable(what, failure string, hides ...Code) Gap {
 	if failure != "" {
 		summary += ": " + printable(failure)
 	}
-	return Gap{Code: Unreadable, Summary: summary, hides: hides}
+	return Gap{Code: Unreadable, Summary: summary, unread: what, hides: hides}
 }
 
 func notModelled(format string, args ...any) Gap {

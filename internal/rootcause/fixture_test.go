@@ -134,9 +134,10 @@ func health(pool string, states ...string) edit {
 	}
 }
 
-func instanceAt(address string, groups ...string) edit {
+// instanceIn adds an instance at 10.0.0.7.
+func instanceIn(groups ...string) edit {
 	return func(s *Snapshot) {
-		s.Instance = new(Known(Interface{ID: "nic", SubnetID: "subnet-0", Address: netip.MustParseAddr(address), GroupIDs: groups}))
+		s.Instance = new(Known(Interface{ID: "nic", SubnetID: "subnet-0", Address: netip.MustParseAddr("10.0.0.7"), GroupIDs: groups}))
 	}
 }
 

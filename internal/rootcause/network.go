@@ -6,9 +6,12 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
-func networkCodes() []Code {
-	return []Code{SecurityGroupBlocks, NetworkACLBlocks, RouteDrops, NoListener, NoHealthyMember}
+// pathCodes are the causes that lie on the way to a listener or beyond it.
+func pathCodes() []Code {
+	return []Code{SecurityGroupBlocks, NetworkACLBlocks, RouteDrops, NoHealthyMember}
 }
+
+func networkCodes() []Code { return append(pathCodes(), NoListener) }
 
 // Subnet returns the subnet with an id, or nil if it was not read.
 func (s *Snapshot) Subnet(id string) *Subnet {
@@ -41,7 +44,7 @@ func (s *Snapshot) canFollow(nic Read[Interface]) (_ Gap, ok bool) {
 	b := s.Balancer.Value
 	isHidden := func(id string) bool { return s.Subnet(id) == nil }
 	switch {
-	case !nic.OK:
+	case !nic.OK && !s.Subnets.OK:
 		return unreadable("the worker's network interface", nic.Failure, networkCodes()...), false
 	case !s.Subnets.OK:
 		return unreadable("the subnets", s.Subnets.Failure, networkCodes()...), false
@@ -49,17 +52,32 @@ func (s *Snapshot) canFollow(nic Read[Interface]) (_ Gap, ok bool) {
 		return unreadable("balancer "+phrase.Quote(s.Cluster.Value.BalancerName()), s.Balancer.Failure, networkCodes()...), false
 	case !b.IsApplication():
 		return notModelled("balancer %s is not an application load balancer, as the installer's is", b.quoted()), false
-	case b.Offline:
-		return unreadable("the state of balancer "+b.quoted(), "it is offline", networkCodes()...), false
-	case isHidden(nic.Value.SubnetID):
-		return unreadable("the worker's subnet", invisible, networkCodes()...), false
+	case b.Public:
+		return notModelled("balancer %s is public, and the installer's is not", b.quoted()), false
 	case len(b.SubnetIDs) == 0 || slices.ContainsFunc(b.SubnetIDs, isHidden):
 		return unreadable("a subnet of balancer "+b.quoted(), "it is in another VPC, or "+invisible, networkCodes()...), false
-	case slices.ContainsFunc(nic.Value.OtherSubnetIDs, func(id string) bool { return slices.Contains(b.SubnetIDs, id) }):
-		return notModelled("the worker has a further interface in a subnet of balancer %s, and may use either", b.quoted()), false
 	default:
 		return Gap{}, true
 	}
+}
+
+// workerPath returns the way from a worker to one of the balancer's places.
+// Where that is unknown, the balancer and its members can still be judged.
+func (s *Snapshot) workerPath(nic Read[Interface], to endpoint, port int) path {
+	b, subnet := s.Balancer.Value, s.Subnet(nic.Value.SubnetID)
+	switch {
+	case !nic.OK:
+		return unknownPath(unreadable("the worker's network interface", nic.Failure, pathCodes()...))
+	case subnet == nil:
+		return unknownPath(unreadable("the worker's subnet", invisible, pathCodes()...))
+	case slices.ContainsFunc(nic.Value.OtherSubnetIDs, func(id string) bool { return slices.Contains(b.SubnetIDs, id) }):
+		return unknownPath(notModelled("the worker has a further interface in a subnet of balancer %s, and may use either", b.quoted()))
+	}
+	worker := endpoint{role: Worker, subnet: subnet, addresses: usableSpan(subnet.CIDR), cidr: subnet.CIDR.String(), groups: groupsOf(nic)}
+	if nic.Value.Address.Is4() {
+		worker.addresses = addressSpan(nic.Value.Address)
+	}
+	return s.path(connection{client: worker, server: to, port: port})
 }
 
 // balancerEnds returns where the balancer could be, as its addresses change,
@@ -90,14 +108,9 @@ type ways struct {
 }
 
 func (c *checker) checkPort(nic Read[Interface], port int) (front, back State) {
-	subnet := c.Subnet(nic.Value.SubnetID)
-	worker := endpoint{role: Worker, subnet: subnet, addresses: usableSpan(subnet.CIDR), cidr: subnet.CIDR.String(), groups: groupsOf(nic)}
-	if nic.Value.Address.Is4() {
-		worker.addresses = addressSpan(nic.Value.Address)
-	}
 	pool, refused := c.servingPool(port)
 	through := func(end endpoint) ways {
-		w := ways{front: c.path(connection{client: worker, server: end, port: port})}
+		w := ways{front: c.workerPath(nic, end, port)}
 		if pool != nil {
 			w.back = mapped(c.Members[pool.ID].Value, func(m Member) path { return c.memberPath(end, *pool, m, port) })
 		}
@@ -106,6 +119,12 @@ func (c *checker) checkPort(nic Read[Interface], port int) (front, back State) {
 	possible, present := c.balancerEnds()
 	front, back = c.judge(mapped(possible, through), mapped(present, through))
 
+	if b := c.Balancer.Value; b.Offline {
+		c.gap(unreadable("the state of balancer "+b.quoted(), "it is offline", NoListener, NoHealthyMember))
+		if front == Open {
+			front = Unknown
+		}
+	}
 	if refused {
 		front = Closed
 	}
@@ -119,8 +138,13 @@ func (c *checker) checkPort(nic Read[Interface], port int) (front, back State) {
 // judge proves a leg closed by every place where the balancer could be, and
 // open by where it is.
 func (c *checker) judge(possible, present []ways) (front, back State) {
-	for _, leg := range legsOf(possible) {
-		c.gap(leg.gaps()...)
+	legs := legsOf(possible)
+	all := slices.Concat(legs[0], legs[1])
+	// What closes some of the paths may, with what a gap hides, close them all.
+	stopping := mapped(all.findings(anyFilter), func(f finding) Code { return f.code })
+	for _, gap := range all.gaps() {
+		gap.hides = appendNew(slices.Clone(gap.hides), stopping...)
+		c.gap(gap)
 	}
 	proven := culprits(mapped(possible, func(w ways) ways {
 		back := w.back.undivertable()
@@ -147,7 +171,7 @@ func (c *checker) judge(possible, present []ways) (front, back State) {
 			states[i] = Open
 		default:
 			states[i] = Unknown
-			if partial := merge(leg.findings(func(*filter) bool { return true })); len(partial) > 0 && len(leg.gaps()) == 0 {
+			if partial := merge(leg.findings(anyFilter)); len(partial) > 0 && len(leg.gaps()) == 0 {
 				c.gap(notModelled("only some addresses or source ports get through: %s", partial[0].summary()))
 			}
 		}

@@ -175,10 +175,12 @@ func (ps paths) culprits() []finding {
 	isEnough := func(f *filter) bool { return closesAll[f.key] }
 	found := ps.findings(isEnough)
 	if rest := ps.without(isEnough); rest.isClosed() {
-		found = append(found, rest.findings(func(*filter) bool { return true })...)
+		found = append(found, rest.findings(anyFilter)...)
 	}
 	return found
 }
+
+func anyFilter(*filter) bool { return true }
 
 func isHealth(f *filter) bool { return f.code == NoHealthyMember }
 

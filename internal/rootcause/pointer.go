@@ -37,8 +37,9 @@ func ParsePointer(userData []byte) Pointer {
 				Replace resource   `json:"replace"`
 			} `json:"config"`
 			Proxy struct {
-				HTTP  string `json:"httpProxy"`
-				HTTPS string `json:"httpsProxy"`
+				HTTP   string   `json:"httpProxy"`
+				HTTPS  string   `json:"httpsProxy"`
+				Exempt []string `json:"noProxy"`
 			} `json:"proxy"`
 			Security struct {
 				TLS struct {
@@ -51,7 +52,7 @@ func ParsePointer(userData []byte) Pointer {
 		return Pointer{}
 	}
 	ignition := document.Ignition
-	pointer := Pointer{Proxied: ignition.Proxy.HTTP != "" || ignition.Proxy.HTTPS != ""}
+	var pointer Pointer
 
 	configs := slices.Concat(ignition.Config.Append, ignition.Config.Merge)
 	if ignition.Config.Replace.Source != "" {
@@ -60,6 +61,7 @@ func ParsePointer(userData []byte) Pointer {
 	for _, config := range configs {
 		if source, ok := ParseSource(config.Source); ok {
 			pointer.Sources = append(pointer.Sources, source)
+			pointer.Proxied = pointer.Proxied || ignition.Proxy.HTTP+ignition.Proxy.HTTPS != "" && !slices.ContainsFunc(ignition.Proxy.Exempt, source.isExemptBy)
 		} else if len(pointer.Sources) == 0 {
 			// Ignition takes up the authorities of one config before it fetches the next.
 			pointer.RemoteAuthorities = true
@@ -88,6 +90,13 @@ func ParseSource(text string) (_ Source, ok bool) {
 		source.Pool = trimmed[strings.LastIndex(trimmed, "/")+1:]
 	}
 	return source, err == nil && source.Port > 0 && source.Port < 1<<16
+}
+
+// isExemptBy reports whether an entry of noProxy, a host or a domain, covers the source.
+func (s Source) isExemptBy(entry string) bool {
+	entry = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(entry)), ":"+strconv.Itoa(s.Port))
+	domain := strings.TrimLeft(entry, "*.")
+	return entry == "*" || entry == s.Host || domain != "" && strings.HasSuffix(s.Host, "."+domain)
 }
 
 // content returns what a data URL holds, or nil.

@@ -95,6 +95,8 @@ type Gap struct {
 	Code    GapCode `json:"code"`
 	Summary string  `json:"summary"`
 
+	// unread is what could not be read, without the reason, which may vary.
+	unread string
 	// hides holds the causes that may lie behind it.
 	hides []Code
 }
@@ -117,11 +119,25 @@ func (r Report) AllOpen() bool {
 		!slices.ContainsFunc(r.Legs, func(l Leg) bool { return l.State != Open })
 }
 
+// Unread names what could not be read, which the proven causes do not rest on.
+// Keep it with a cause, for Hiding.
+func (r Report) Unread() (unread []string) {
+	for _, gap := range r.Gaps {
+		if gap.Code == Unreadable {
+			unread = appendNew(unread, gap.unread)
+		}
+	}
+	slices.Sort(unread)
+	return unread
+}
+
 // Hiding returns a failed read that may hide a cause with the given code. A
 // cause that a report no longer lists is known to be gone only if there is none.
-func (r Report) Hiding(code Code) (Gap, bool) {
+// What was unread when the cause was found is passed over: a key that can never
+// see it would otherwise keep a mended cause for ever.
+func (r Report) Hiding(code Code, unreadThen ...string) (Gap, bool) {
 	for _, gap := range r.Gaps {
-		if gap.Code == Unreadable && slices.Contains(gap.hides, code) {
+		if gap.Code == Unreadable && slices.Contains(gap.hides, code) && !slices.Contains(unreadThen, gap.unread) {
 			return gap, true
 		}
 	}

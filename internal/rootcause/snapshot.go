@@ -80,9 +80,10 @@ type Interface struct {
 	ID       string `json:"id,omitempty"`
 	SubnetID string `json:"subnetId"`
 	// Address is the zero value where it could be any in the subnet.
-	Address    netip.Addr `json:"address,omitzero"`
-	GroupIDs   []string   `json:"securityGroupIds"`
-	FloatingIP bool       `json:"floatingIp,omitempty"`
+	Address netip.Addr `json:"address,omitzero"`
+	// GroupIDs is empty if they could not be read, and FloatingIP is then unknown too.
+	GroupIDs   []string `json:"securityGroupIds"`
+	FloatingIP bool     `json:"floatingIp,omitempty"`
 	// OtherSubnetIDs are those of the server's other interfaces.
 	OtherSubnetIDs []string `json:"otherSubnetIds,omitempty"`
 }
@@ -149,6 +150,7 @@ type Route struct {
 type Balancer struct {
 	Ref
 	Family    string           `json:"family"`
+	Public    bool             `json:"public,omitempty"`
 	Offline   bool             `json:"offline,omitempty"`
 	SubnetIDs []string         `json:"subnetIds"`
 	GroupIDs  []string         `json:"securityGroupIds"`
@@ -187,7 +189,7 @@ type Member struct {
 // real configuration, and whom it trusts.
 type Pointer struct {
 	Sources []Source `json:"sources"`
-	// Proxied is set if Ignition is told to use a proxy.
+	// Proxied is set if Ignition is told to reach a source through a proxy.
 	Proxied     bool        `json:"proxied,omitempty"`
 	Authorities []Authority `json:"authorities"`
 	// RemoteAuthorities is set if Ignition may get further authorities elsewhere.

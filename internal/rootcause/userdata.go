@@ -108,7 +108,14 @@ func (c *checker) checkAuthorities(source Source, poolIsUnknown bool) {
 	case pointer.RemoteAuthorities || source != pointer.Sources[0]:
 		c.gap(notModelled("the user data in secret %s may get further certificate authorities from elsewhere", phrase.Quote(c.Secret)))
 		return
+	case c.Managed.OK && len(current) == 0 && slices.Contains(pointer.Authorities, Authority{}):
+		// Ignition may well read what the Machine Config Operator writes, though this program cannot.
+		c.gap(unreadable("the certificate authorities in secret "+phrase.Quote(managed), "", StaleCA))
+		return
 	case len(usable) == 0 && len(pointer.Authorities) > 0:
+		if !c.Managed.OK && !poolIsUnknown {
+			c.gap(unreadable("secret "+phrase.Quote(managed), c.Managed.Failure, StaleCA))
+		}
 		problem = "trusts only " + list(mapped(pointer.Authorities[:min(len(pointer.Authorities), maxNamed)], c.describeAuthority))
 	case poolIsUnknown && !c.Managed.OK:
 		return

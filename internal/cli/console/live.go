@@ -128,7 +128,7 @@ func listen(ctx context.Context, socket *websocket.Conn, duration time.Duration)
 		}
 		switch {
 		case ctx.Err() != nil:
-			return log.Bytes(), nil //nolint:nilerr // The read failed because the time is up.
+			return log.Bytes(), nil
 		case err != nil:
 			return log.Bytes(), errors.New("the instance was stopped, another session took over, or the connection was lost")
 		}
