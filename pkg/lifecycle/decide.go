@@ -33,6 +33,7 @@ func (b *decisionBuilder) decide() Decision {
 	b.recordMissing()
 	if !b.facts.isDeleted() && !b.facts.hasFailed() {
 		b.status.Failure = nil // It did not take effect, and is judged afresh.
+		b.forgetDrain()        // It is a predecessor's, and would let a deletion skip the drain.
 		b.warnAboutSpec(id.ownership == owned)
 	}
 

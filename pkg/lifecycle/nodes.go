@@ -12,6 +12,15 @@ import (
 
 const skipDrainAnnotation = "machine.openshift.io/exclude-node-draining"
 
+func isDrained(c machinev1.Condition) bool {
+	return c.Type == machinev1.MachineDrained && c.Status == corev1.ConditionTrue
+}
+
+// forgetDrain has the drain controller look at the Machine afresh.
+func (b *decisionBuilder) forgetDrain() {
+	b.machine.Status.Conditions = slices.DeleteFunc(b.machine.Status.Conditions, isDrained)
+}
+
 // drainUnlinkedNode sends a deleted Machine back to the operator's drain
 // controller, which skips a Node that is not linked, however busy it is. That
 // controller honours the pre-drain hooks, and drains one master at a time.
@@ -24,9 +33,6 @@ func (b *decisionBuilder) drainUnlinkedNode() (Decision, bool) {
 		return Decision{}, false
 	}
 	why := info(ReasonDrainingNode, "the instance's Node was Ready but not linked to the Machine; it is drained before the instance goes")
-	isDrained := func(c machinev1.Condition) bool {
-		return c.Type == machinev1.MachineDrained && c.Status == corev1.ConditionTrue
-	}
 	if b.status.DrainRequested && !slices.ContainsFunc(status.Conditions, isDrained) {
 		return b.wait(why, time.Time{}), true
 	}
@@ -40,7 +46,7 @@ func (b *decisionBuilder) drainUnlinkedNode() (Decision, bool) {
 			continue
 		}
 		status.NodeRef = &corev1.ObjectReference{Kind: "Node", Name: node.Name, UID: node.UID}
-		status.Conditions = slices.DeleteFunc(status.Conditions, isDrained)
+		b.forgetDrain()
 		b.status.DrainRequested = true
 		b.emit(why)
 		return b.wait(why, time.Time{}), true

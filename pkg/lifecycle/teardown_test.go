@@ -169,3 +169,11 @@ func TestAReadyNodeThatWasNeverLinkedIsDrainedFirst(t *testing.T) {
 		})
 	}
 }
+
+func TestAMachineThatIsNotDeletedCannotHaveBeenDrained(t *testing.T) {
+	s := booted(t)
+	s.machine.Status.Conditions = []machinev1.Condition{{Type: machinev1.MachineDrained, Status: corev1.ConditionTrue}}
+	if decision := s.decide(); len(decision.Machine.Status.Conditions) > 0 || !decision.ChangesStatus(s.facts()) {
+		t.Errorf("keeps %v", decision.Machine.Status.Conditions)
+	}
+}
