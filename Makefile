@@ -8,6 +8,9 @@ CHECKS       ?= 2000
 SEED         ?= 0
 RUNS         ?= 5
 
+# Where Debian's package, and Fedora's, put the program.
+IGNITION ?= /usr/lib/dracut/modules.d/30ignition/ignition
+
 IMAGE_PLATFORMS ?= linux/amd64 linux/s390x
 IMAGE_ARCHIVE   ?= bin/image.tar
 
@@ -23,7 +26,7 @@ UNIT      := $(addprefix ./cmd/,$(SHIPPED)) ./internal/... ./pkg/... ./test/comp
 RELEASED_TESTS := go test -count=1 -run '^TestReleased' $(addprefix ./cmd/,$(SHIPPED)) ./test/compat
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox build install image push dist vendor generate test test-unit test-image test-alerts \
+.PHONY: help demo sandbox build install image push dist vendor generate test test-unit test-image test-ignition test-alerts \
 	e2e-ibmcloud soak deflake bench lint vet verify release kube-binaries race-binaries FORCE
 
 help: ## List these targets
@@ -73,6 +76,9 @@ test-unit: ## Run the tests that need no API server, without the race detector (
 test-image: ## Test the image tool, which is a module of its own
 	$(RELEASE) go -C hack/image vet ./...
 	$(RELEASE) go -C hack/image test ./...
+
+test-ignition: ## Hold the simulator's console against the real Ignition (IGNITION)
+	$(RELEASE) IGNITION='$(IGNITION)' go test -count=1 -tags=ignition -run Ignition ./test/simulator
 
 test-alerts: ## Test the alert rules; needs promtool
 	hack/test-alerts.sh

@@ -64,25 +64,6 @@ func (c *Cluster) Binary(name string) (string, error) {
 	return build.(func() (string, error))()
 }
 
-// BinaryAt builds a command as it was at a git revision, which the checkout must have.
-func (c *Cluster) BinaryAt(revision, name string) (string, error) {
-	build, _ := c.binaries.LoadOrStore(name+"@"+revision, sync.OnceValues(func() (string, error) {
-		dir, err := os.MkdirTemp(c.Dir, "source-")
-		if err != nil {
-			return "", err
-		}
-		archive := filepath.Join(dir, "source.tar")
-		if _, err := output(context.Background(), c.sources.root, "git", "archive", "--output", archive, "--end-of-options", revision); err != nil {
-			return "", err
-		}
-		if _, err := output(context.Background(), dir, "tar", "-xf", archive); err != nil {
-			return "", err
-		}
-		return compile(dir, name, filepath.Join(dir, "bin"))
-	}))
-	return build.(func() (string, error))()
-}
-
 // compile takes no context: the result is shared, so no one caller may cancel it.
 func compile(root, name, dir string) (string, error) {
 	path := filepath.Join(dir, name)

@@ -1,3 +1,5 @@
+//go:build ignition
+
 package simulator_test
 
 import (
@@ -21,16 +23,13 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
-// ignitionPath is where Debian's package, and Fedora's, put the program.
-const ignitionPath = "/usr/lib/dracut/modules.d/30ignition/ignition"
-
 // runIgnition returns what the real program prints, up to its second attempt.
 // It fetches from the user data's source alone, and writes only to its own directory.
 func runIgnition(t *testing.T, userData string) string {
 	dir, g := t.TempDir(), NewWithT(t)
 	in := func(name string) string { return filepath.Join(dir, name) }
 	g.Expect(os.WriteFile(in("config"), []byte(userData), 0o600)).To(Succeed())
-	cmd := exec.CommandContext(t.Context(), ignitionPath, "-platform=file", "-stage=fetch", "-log-to-stdout",
+	cmd := exec.CommandContext(t.Context(), os.Getenv("IGNITION"), "-platform=file", "-stage=fetch", "-log-to-stdout",
 		"-root="+dir, "-config-cache="+in("cache"), "-state-file="+in("state"), "-neednet="+in("neednet"))
 	cmd.Env = []string{"IGNITION_CONFIG_FILE=" + in("config")}
 	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
@@ -45,8 +44,8 @@ func runIgnition(t *testing.T, userData string) string {
 }
 
 func TestGuestsPrintWhatIgnitionDoes(t *testing.T) {
-	if _, err := os.Stat(ignitionPath); err != nil {
-		t.Skip("this comparison needs the ignition package")
+	if _, err := os.Stat(os.Getenv("IGNITION")); err != nil {
+		t.Fatalf("install the ignition package, or set IGNITION to the program: %v", err)
 	}
 	mcs := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
 	mcs.Config.ErrorLog = log.New(io.Discard, "", 0)
