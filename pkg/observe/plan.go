@@ -68,10 +68,10 @@ func (o *Observer) joinPath(ctx context.Context, seen *Observation, live bool) (
 	})
 	report := rootcause.Check(snapshot)
 	if cause := report.Blocker; cause != nil {
-		return lifecycle.JoinPath{Live: live, Fault: &v1.JoinHold{Code: string(cause.Code), Summary: cause.Summary}}, nil
+		return lifecycle.JoinPath{Live: live, Fault: &v1.JoinHold{Code: string(cause.Code), Summary: cause.Summary, Unread: report.Unread()}}, nil
 	}
 	if hold := seen.Status.JoinHold; hold != nil {
-		if gap, hidden := report.Hiding(rootcause.Code(hold.Code)); hidden {
+		if gap, hidden := report.Hiding(rootcause.Code(hold.Code), hold.Unread...); hidden {
 			return lifecycle.JoinPath{Interrupted: snapshot.Interrupted}, cloud.Errorf(cloud.Retry, cloud.ReasonNotReady, "%s", gap.Summary)
 		}
 	}

@@ -110,6 +110,8 @@ type JoinHold struct {
 	// Code names the kind of fault, such as SecurityGroupBlocks.
 	Code    string `json:"code"`
 	Summary string `json:"summary"`
+	// Unread names what the proof did without. Reading it is not needed to end the hold.
+	Unread []string `json:"unread,omitempty"`
 	// ClearedAt is when a successful read no longer showed it, which ends the hold.
 	ClearedAt *metav1.Time `json:"clearedAt,omitempty"`
 }
