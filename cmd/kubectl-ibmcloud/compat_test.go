@@ -9,6 +9,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/profiles"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/rollout"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/preflight"
@@ -26,6 +27,7 @@ func TestReleasedJSONFieldsAreKept(t *testing.T) {
 		compat.JSONFields[diagnosis.Diagnosis]("explain-one"),
 		compat.JSONFields[orphans.Report]("orphans"),
 		compat.JSONFields[profiles.Result]("profiles"),
+		compat.JSONFields[rollout.Result]("rollout"),
 		compat.JSONFields[wait.Result]("wait"),
 	))
 }

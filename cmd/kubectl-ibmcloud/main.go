@@ -13,6 +13,7 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/install"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/profiles"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/rollout"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
 )
@@ -28,6 +29,7 @@ func commands() []cli.Command {
 		install.NewUninstall,
 		orphans.New,
 		profiles.New,
+		rollout.New,
 		status.New,
 		wait.New,
 	}

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/drain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/rollout"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/setmetrics"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/actuator"
@@ -128,8 +129,8 @@ func (p *Provider) Start(ctx context.Context) error {
 	return group.Wait()
 }
 
-// AddTo adds the machine, drain and MachineSet controllers and the background
-// jobs to a manager. All run on the leader only.
+// AddTo adds the machine, drain, MachineSet and rollout controllers and the
+// background jobs to a manager. All run on the leader only.
 func (p *Provider) AddTo(mgr manager.Manager, gates featuregate.MutableFeatureGate) error {
 	drains, err := p.addSettings(mgr)
 	if err != nil {
@@ -147,6 +148,9 @@ func (p *Provider) AddTo(mgr manager.Manager, gates featuregate.MutableFeatureGa
 	}
 	if err := machineset.Add(mgr, p.connector); err != nil {
 		return fmt.Errorf("adding the MachineSet controller: %w", err)
+	}
+	if err := rollout.Add(mgr, p.connector, p.readPolicy); err != nil {
+		return fmt.Errorf("adding the rollout controller: %w", err)
 	}
 	return errors.Join(
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.watch(ctx, mgr.GetCache()) })),

@@ -7,9 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
 )
 
 // firstReadTimeout keeps a slow API server from delaying the health probes.
@@ -37,6 +39,18 @@ func (p *Provider) addSettings(mgr manager.Manager) (drains int, err error) {
 	}
 	p.connector.SetRateLimit(first.CloudQPS, first.CloudBurst)
 	return first.MaxConcurrentDrains, builder.ControllerManagedBy(mgr).Named("settings").For(&corev1.ConfigMap{}).Complete(p.settings)
+}
+
+// readPolicy reads the policy in force through a reader, which may be live.
+func (p *Provider) readPolicy(ctx context.Context, reader client.Reader) lifecycle.Policy {
+	if p.settings == nil {
+		return p.options.Policy
+	}
+	loaded, _, err := settings.Load(ctx, reader, p.settings.Namespace, p.settings.Flags)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Beginning no replacement until the settings can be read")
+	}
+	return loaded.Policy
 }
 
 func (p *Provider) applySettings(ctx context.Context, s settings.Settings) {

@@ -20,6 +20,9 @@ func Diagnose(c *Case, commands Commands) Diagnosis {
 	d := w.word(lead)
 	d.Kind, d.Name, d.CreatedAt = "Machine", w.Machine.Name, w.Machine.CreationTimestamp.UTC()
 	d.Phase, d.Stage, d.Outlook, d.Gaps = ptr.Deref(w.Machine.Status.Phase, ""), w.stage(), Outlook(lead.Outlook), c.Gaps
+	if d.Verdict == HeldByRollout {
+		d.Outlook = InProgress // Unlike other hooks, this one is known to be lifted.
+	}
 	// Before Failed, the provider has not had its turn.
 	if lead.Code >= triage.Failed {
 		d.Reason = string(w.Reason)

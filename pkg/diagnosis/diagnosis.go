@@ -48,6 +48,7 @@ const (
 	Failed               Verdict = "Failed"
 
 	Deleting             Verdict = "Deleting"
+	HeldByRollout        Verdict = "HeldByRollout"
 	BlockedByHook        Verdict = "BlockedByHook"
 	BlockedByDrain       Verdict = "BlockedByDrain"
 	BlockedByBudget      Verdict = "BlockedByBudget"
@@ -116,6 +117,8 @@ type Diagnosis struct {
 	// Gaps say what could not be read.
 	Gaps []string `json:"gaps,omitempty"`
 
+	// Outdated counts the Machines of a MachineSet that differ from its template.
+	Outdated int `json:"outdated,omitempty"`
 	// Machines are those of a MachineSet.
 	Machines []Diagnosis `json:"machines,omitempty"`
 }

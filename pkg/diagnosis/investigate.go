@@ -79,6 +79,7 @@ func (i *Investigator) Machines(ctx context.Context, machines []machinev1.Machin
 				c.shared = shared()[machines[n].Name]
 			}
 			diagnoses[n] = Diagnose(c, i.options.Commands)
+			i.explainHold(ctx, &diagnoses[n], &machines[n])
 			return nil
 		})
 	}
@@ -91,6 +92,7 @@ func (i *Investigator) Set(ctx context.Context, set *machinev1.MachineSet, machi
 	events, gaps := readEvents(ctx, i.cluster, set)
 	d := DiagnoseSet(set, machines, events, i.options.Commands)
 	d.Gaps = gaps
+	i.addRollout(ctx, &d, set)
 	if d.Reason == string(lifecycle.ReasonJoinBlocked) {
 		snapshot := i.readJoinPath(ctx, template.OfSet(set), nil)
 		report := rootcause.Check(snapshot)

@@ -8,6 +8,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/reasons"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/triage"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
@@ -34,6 +35,9 @@ func (w writer) pools(f triage.Finding) Diagnosis {
 func (w writer) hook(f triage.Finding) Diagnosis {
 	if f.Code == triage.ForeignFinalizer {
 		return say(BlockedByHook, fmt.Sprintf("the provider is done, and the finalizer %s keeps the Machine", f.Subject), w.run.showMachine(w.Machine.Name))
+	}
+	if f.Code == triage.PreDrainHook && f.Subject == template.RolloutHook {
+		return w.held()
 	}
 	list, hooks := "preDrain", w.Machine.Spec.LifecycleHooks.PreDrain
 	if f.Code == triage.PreTerminateHook {

@@ -23,7 +23,9 @@ type Overview struct {
 	Causes []diagnosis.Cause `json:"causes"`
 	// Unsettled holds the sets that cannot make their Machines, and the Machines that are not simply Nodes.
 	Unsettled []diagnosis.Diagnosis `json:"unsettled"`
-	Gaps      []string              `json:"gaps,omitempty"`
+	// Outdated holds the sets that have Machines which differ from their template.
+	Outdated []OutdatedSet `json:"outdated,omitempty"`
+	Gaps     []string      `json:"gaps,omitempty"`
 }
 
 // New returns the command.
@@ -115,6 +117,9 @@ func Summarize(machines, sets []diagnosis.Diagnosis) Overview {
 		// A set with no reason of its own is unsettled only through its Machines.
 		if d.Outlook != diagnosis.Settled && (d.Verdict != diagnosis.Unsettled || d.Reason != "") {
 			o.Unsettled = append(o.Unsettled, d)
+		}
+		if d.Outdated > 0 {
+			o.Outdated = append(o.Outdated, OutdatedSet{MachineSet: d.Name, Machines: d.Outdated})
 		}
 		o.Gaps = append(o.Gaps, d.Gaps...)
 	}

@@ -75,6 +75,7 @@ func PrintOverview(page *output.Page, o Overview, commands diagnosis.Commands, n
 	default:
 		page.Line(output.Green, "Nothing is unsettled: %s joined.", diagnosis.Count(o.Machines, "Machine"))
 	}
+	printOutdated(page, o.Outdated, commands)
 	page.Notes("Note:", o.Gaps)
 	if len(o.Unsettled) > 0 {
 		page.Next(commands.Explain(o.Unsettled[0]))
