@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,6 +26,10 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/version"
 )
 
+// softMemoryLimit is where garbage is collected sooner than usual. Else a large
+// input would take twice the memory that it needs.
+const softMemoryLimit = 256 << 20
+
 // Command builds one of the plugin's commands.
 type Command func(*Env) *cobra.Command
 
@@ -33,6 +38,10 @@ func Main(commands ...Command) int {
 	// The shared packages log for the controller. Here, failures are part of the output.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
+
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends a plugin that is blocked on its input.

@@ -18,7 +18,7 @@ type document struct {
 
 var (
 	// A directive belongs to the marker that follows it, and changes no value.
-	documentMarker = regexp.MustCompile(`(?m)^(%YAML .*|(---|\.\.\.)([ \t]|$))`)
+	documentMarker = regexp.MustCompile(`\A(%YAML .*|(---|\.\.\.)([ \t]|(?m:$)))`)
 	// The YAML library gives the place of a mistake in its text only.
 	linePrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
@@ -26,7 +26,7 @@ var (
 // documents yields the documents of a file.
 func documents(text []byte) iter.Seq[document] {
 	return func(yield func(document) bool) {
-		for _, doc := range splitYAML(text) {
+		for doc := range splitYAML(text) {
 			for value := range splitJSON(doc) {
 				if !yield(value) {
 					return
@@ -36,15 +36,20 @@ func documents(text []byte) iter.Seq[document] {
 	}
 }
 
-func splitYAML(text []byte) []document {
-	var docs []document
-	start, offset := 0, 0
-	for _, marker := range append(documentMarker.FindAllIndex(text, -1), []int{len(text), len(text)}) {
-		docs = append(docs, document{text: text[start:marker[0]], offset: offset})
-		offset += lines(text[start:marker[0]])
-		start = marker[1]
+func splitYAML(text []byte) iter.Seq[document] {
+	return func(yield func(document) bool) {
+		start, end, offset := 0, 0, 0
+		for line := range bytes.Lines(text) {
+			if marker := documentMarker.Find(line); marker != nil {
+				if !yield(document{text: text[start:end], offset: offset}) {
+					return
+				}
+				start, offset = end+len(marker), offset+lines(text[start:end])
+			}
+			end += len(line)
+		}
+		yield(document{text: text[start:], offset: offset})
 	}
-	return docs
 }
 
 // splitJSON separates values that follow each other, as jq prints them. Text
@@ -64,7 +69,7 @@ func splitJSON(doc document) iter.Seq[document] {
 }
 
 func startsLikeJSON(text []byte) bool {
-	text = bytes.TrimSpace(text)
+	text = bytes.TrimLeft(text, " \t\n")
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 

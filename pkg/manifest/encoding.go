@@ -27,10 +27,13 @@ func toUTF8(data []byte) ([]byte, *Flaw) {
 	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return nil, &Flaw{Message: "the file is not text in UTF-8 or UTF-16: save it as UTF-8"}
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	// Files that were joined keep their marks.
-	text = bytes.ReplaceAll(text, []byte("\n"+byteOrderMark), []byte("\n"))
+	for _, lineEnd := range []string{"\r\n", "\r", "\n" + byteOrderMark} {
+		// ReplaceAll would make a copy even if it found nothing.
+		if bytes.Contains(text, []byte(lineEnd)) {
+			text = bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))
+		}
+	}
 
 	number := 0
 	for line := range bytes.Lines(text) {

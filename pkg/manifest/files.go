@@ -64,14 +64,13 @@ func (c *Contents) readFile(path string) error {
 }
 
 func (c *Contents) read(name string, reader io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(reader, maxFileSize+1))
-	switch {
-	case err != nil:
-		return fmt.Errorf("reading %s: %w", name, err)
-	case len(data) > maxFileSize:
-		c.Flaws = append(c.Flaws, Flaw{File: name, Message: fmt.Sprintf("the file is over the limit of %d MiB: split it", maxFileSize>>20)})
-	default:
-		c.Add(name, data)
+	if c.isFull {
+		return nil
 	}
+	data, err := io.ReadAll(io.LimitReader(reader, maxSize+1))
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	c.Add(name, data)
 	return nil
 }

@@ -9,94 +9,80 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// layout is where the fields of an object stand. It comes from a second parser,
-// because kubectl's keeps no positions.
+// layout is where a value and its parts stand in their file. It comes from a
+// second parser, because kubectl's keeps no positions. That parser's own tree
+// is several times the size, and is not kept.
 type layout struct {
-	// node is nil if that parser cannot read the document.
-	node   *yaml.Node
-	offset int
+	// key is empty for an item of a list.
+	key string
+	// parts are the fields or the items, and are missing if that parser cannot read the document.
+	parts  []layout
+	line   int32
+	isList bool
 }
 
-func layoutOf(doc document) (layout, error) {
-	var root yaml.Node
-	if err := yaml.Unmarshal(doc.text, &root); err != nil || len(root.Content) == 0 {
-		return layout{offset: doc.offset}, err
+// layoutOf takes the number of lines that come before the node's document.
+func layoutOf(node *yaml.Node, offset int) layout {
+	l := layout{line: int32(offset + node.Line), isList: node.Kind == yaml.SequenceNode} //nolint:gosec // The input's size is limited.
+	if l.isList {
+		l.parts = make([]layout, len(node.Content))
+		for i, item := range node.Content {
+			l.parts[i] = layoutOf(item, offset)
+		}
+		return l
 	}
-	return layout{node: root.Content[0], offset: doc.offset}, nil
-}
-
-// at returns the layout of a field's value.
-func (l layout) at(path string) layout {
-	l.node, _ = follow(l.node, path)
+	l.parts = make([]layout, len(node.Content)/2)
+	for i := range l.parts {
+		key := node.Content[2*i]
+		l.parts[i] = layoutOf(node.Content[2*i+1], offset)
+		l.parts[i].key, l.parts[i].line = key.Value, int32(offset+key.Line) //nolint:gosec // Likewise.
+	}
 	return l
 }
 
-func (l layout) line(path string) int {
-	_, line := follow(l.node, path)
-	return l.offset + line
-}
-
-// follow goes as far along a path as it can. Keys may hold dots, as those of
+// at goes as far along a path as it can. Keys may hold dots, as those of
 // labels do, and a provider spec's may be in any case.
-func follow(node *yaml.Node, path string) (reached *yaml.Node, line int) {
-	if node == nil {
-		return nil, 1
-	}
-	for line = node.Line; path != ""; {
-		key, value, rest := step(node, strings.TrimPrefix(path, "."))
-		if key == nil {
-			break
-		}
-		node, line, path = value, key.Line, rest
-	}
-	return node, line
-}
-
-func step(node *yaml.Node, path string) (key, value *yaml.Node, rest string) {
-	if node.Kind == yaml.SequenceNode {
+func (l layout) at(path string) layout {
+	path = strings.TrimPrefix(path, ".")
+	if l.isList {
 		index, rest, _ := strings.Cut(strings.TrimPrefix(path, "["), "]")
-		if i, err := strconv.Atoi(index); err == nil && i >= 0 && i < len(node.Content) {
-			return node.Content[i], node.Content[i], rest
+		if i, err := strconv.Atoi(index); err == nil && i >= 0 && i < len(l.parts) {
+			return l.parts[i].at(rest)
 		}
-		return nil, nil, ""
+		return l
 	}
-	for i := len(node.Content) - 2; i >= 0; i -= 2 {
-		name := node.Content[i].Value
-		if name == "" || len(name) > len(path) || !strings.EqualFold(name, path[:len(name)]) {
+	for _, field := range slices.Backward(l.parts) {
+		if field.key == "" || len(field.key) > len(path) || !strings.EqualFold(field.key, path[:len(field.key)]) {
 			continue
 		}
-		if rest = path[len(name):]; rest == "" || rest[0] == '.' || rest[0] == '[' {
-			return node.Content[i], node.Content[i+1], rest
+		if rest := path[len(field.key):]; rest == "" || rest[0] == '.' || rest[0] == '[' {
+			return field.at(rest)
 		}
 	}
-	return nil, nil, ""
+	return l
 }
 
-func (l layout) repeatedKeys() []string {
-	if l.node == nil {
-		return nil
-	}
-	return slices.Compact(appendRepeatedKeys(nil, l.node, nil))
-}
-
-// appendRepeatedKeys joins a path only for a key that it reports, since joining
-// every one would cost the square of a file's size.
-func appendRepeatedKeys(repeated []string, node *yaml.Node, path []string) []string {
-	if node.Kind == yaml.SequenceNode {
-		for i, item := range node.Content {
-			repeated = appendRepeatedKeys(repeated, item, append(path, "["+strconv.Itoa(i)+"]"))
-		}
-		return repeated
-	}
+// appendRepeatedKeys adds the paths of the fields that are given twice.
+func (l layout) appendRepeatedKeys(repeated []string, path string) []string {
 	seen := map[string]bool{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key := pair[0].Value
-		field := append(path, fmt.Sprintf(".%.320s", key)) //nolint:gocritic // The siblings share one stack.
-		if seen[key] && key != "<<" && len(repeated) <= maxListed {
-			repeated = append(repeated, strings.TrimPrefix(strings.Join(field, ""), "."))
+	for i, part := range l.parts {
+		isRepeat := !l.isList && seen[part.key] && part.key != "<<"
+		seen[part.key] = true
+		if len(repeated) > maxListed || !isRepeat && len(part.parts) == 0 {
+			continue
 		}
-		seen[key] = true
-		repeated = appendRepeatedKeys(repeated, pair[1], field)
+		step := "." + part.key
+		if l.isList {
+			step = "[" + strconv.Itoa(i) + "]"
+		}
+		field := path
+		if len(path) < maxPathLength {
+			field = strings.TrimPrefix(fmt.Sprintf("%s%.*s", path, maxPathLength-len(path), step), ".")
+		}
+		if isRepeat {
+			repeated = append(repeated, field)
+		}
+		repeated = part.appendRepeatedKeys(repeated, field)
 	}
 	return repeated
 }

@@ -3,52 +3,85 @@ package manifest
 import (
 	"fmt"
 	"regexp"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// The limits keep the time and memory that a file can cost in proportion to a
-// real one. Each is applied before the step that it protects.
+// The limits keep whatever is accepted within a few hundred megabytes. Each is
+// applied before the step that it protects.
 const (
-	// A file's limits leave room for a dump of a few thousand Machines.
-	maxFileSize = 64 << 20
-	maxEntries  = 500_000
-	maxObjects  = 10_000
-	// A document that is no list holds one object, and no cluster stores one near these.
-	maxDocumentSize    = 8 << 20
-	maxDocumentEntries = 100_000
-	// maxAliasSize bounds what the aliases of one file stand for, with
-	// valueOverhead bytes counted for each value.
+	// These bound all the files together, since all their objects are held at
+	// once. They leave room for a dump of a few thousand Machines.
+	maxSize    = 64 << 20
+	maxEntries = 500_000
+	maxObjects = 10_000
+	// maxAliasSize bounds what aliases stand for, with valueOverhead bytes
+	// counted for each value.
 	maxAliasSize  = 4 << 20
 	valueOverhead = 32
+
+	// A parser needs many times the size of the document that it is in.
+	maxListSize    = 32 << 20
+	maxListEntries = 300_000
+	// A document that is no list holds one object, and no cluster stores one near these.
+	maxObjectSize    = 8 << 20
+	maxObjectEntries = 100_000
 	// maxDepth is several times that of a CustomResourceDefinition.
 	maxDepth = 100
+
 	// maxListed bounds the flaws of a file, and the repeated keys of an object.
 	maxListed = 100
+	// maxPathLength leaves room for the longest key of a label.
+	maxPathLength = 400
 )
 
-// countEntries estimates how many fields, list items and documents a text has,
-// from the marks that each needs. Marks inside strings count too, since only a
-// parser could tell, and it is the parser that must be spared.
-func countEntries(text []byte) int {
-	count := 0
+// cost is an estimate of what a text takes to parse and to hold.
+type cost struct {
+	// size counts a character that JSON escapes as the six bytes that it may take.
+	size int
+	// entries counts fields, list items, documents and comments by the marks that
+	// each needs. Marks inside strings count too, since only a parser could tell,
+	// and it is the parser that must be spared.
+	entries int
+}
+
+func costOf(text []byte) cost {
+	c := cost{size: len(text)}
 	for i, char := range text {
 		switch char {
+		case '<', '>', '&', '\\':
+			c.size += len(`u0000`)
 		case ',', '[', '{':
-			count++
+			c.entries++
+		case '#', '%':
+			if i == 0 || text[i-1] <= ' ' {
+				c.entries++
+			}
 		case ':', '-', '?', '.':
-			if i+1 == len(text) || text[i+1] <= ' ' {
-				count++
+			// YAML has line breaks outside ASCII too.
+			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf {
+				c.entries++
 			}
 		}
 	}
-	return count
+	return c
 }
 
 var listSign = regexp.MustCompile(`\A\s*[-\[]|(?m)^items:|"items"\s*:`)
 
-func isOversizedObject(text []byte) bool {
-	return (len(text) > maxDocumentSize || countEntries(text) > maxDocumentEntries) && !listSign.Match(text)
+// checkDocument refuses a document that is too large to parse.
+func checkDocument(text []byte) error {
+	switch c := costOf(text); {
+	case c.size <= maxObjectSize && c.entries <= maxObjectEntries:
+		return nil
+	case !listSign.Match(text):
+		return fmt.Errorf("the object is over the limit of %d fields and list items or %d MiB in size: make it smaller", maxObjectEntries, maxObjectSize>>20)
+	case c.size > maxListSize || c.entries > maxListEntries:
+		return fmt.Errorf("the list is over the limit of %d fields and list items or %d MiB in size: split it", maxListEntries, maxListSize>>20)
+	default:
+		return nil
+	}
 }
 
 // aliasMeter measures what aliases stand for, without expanding them.

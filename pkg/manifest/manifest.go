@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,6 +38,12 @@ type Flaw struct {
 type Contents struct {
 	Objects []Object
 	Flaws   []Flaw
+
+	// spent and aliasSize are what the files have cost so far.
+	spent     cost
+	aliasSize int
+	// isFull is set once a limit on all the files together has been passed.
+	isFull bool
 }
 
 // Text returns the string at a path of keys, or "".
@@ -52,87 +59,114 @@ func (o Object) Text(keys ...string) string {
 
 // Line returns the line of a field such as spec.taints[0].key, or else that of
 // the nearest field that holds it.
-func (o Object) Line(path string) int { return o.layout.line(path) }
+func (o Object) Line(path string) int { return max(1, int(o.layout.at(path).line)) }
 
 // RepeatedKeys returns the fields that are given twice. The last value counts.
-func (o Object) RepeatedKeys() []string { return o.layout.repeatedKeys() }
+func (o Object) RepeatedKeys() []string { return slices.Compact(o.layout.appendRepeatedKeys(nil, "")) }
 
 // Add reads the data of one file. A flaw in one document does not hide the
-// others, unless it is a limit on the whole file.
+// others, unless it is a limit on the whole file or on all of them.
 func (c *Contents) Add(file string, data []byte) {
-	text, flaw := toUTF8(data)
-	if flaw == nil && countEntries(text) > maxEntries {
-		flaw = &Flaw{Message: fmt.Sprintf("the file is over the limit of %d fields and list items: split it", maxEntries)}
-	}
-	if flaw != nil {
-		flaw.File = file
-		c.Flaws = append(c.Flaws, *flaw)
+	if c.isFull {
 		return
 	}
-
-	r := &fileReader{name: file}
-	for doc := range documents(text) {
-		if r.read(doc); r.stopped {
-			break
+	r := &fileReader{Contents: c, name: file}
+	if len(data) > maxSize {
+		r.overflow(0, fmt.Sprintf("%d MiB", maxSize>>20))
+		return
+	}
+	text, flaw := toUTF8(data)
+	if flaw != nil {
+		r.addFlaw(flaw.Line, flaw.Message)
+		return
+	}
+	own := costOf(text)
+	switch c.spent = (cost{c.spent.size + own.size, c.spent.entries + own.entries}); {
+	case c.spent.size > maxSize:
+		r.overflow(0, fmt.Sprintf("%d MiB", maxSize>>20))
+	case c.spent.entries > maxEntries:
+		r.overflow(0, fmt.Sprintf("%d fields and list items", maxEntries))
+	default:
+		for doc := range documents(text) {
+			if r.read(doc); r.hasStopped() {
+				break
+			}
 		}
 	}
-	c.Objects, c.Flaws = append(c.Objects, r.Objects...), append(c.Flaws, r.Flaws...)
 }
 
-// fileReader gathers the contents of one file.
+// fileReader adds the contents of one file.
 type fileReader struct {
-	Contents
-	name    string
-	aliases aliasMeter
-	stopped bool
+	*Contents
+	name  string
+	flaws int
+}
+
+func (r *fileReader) hasStopped() bool { return r.isFull || r.flaws > maxListed }
+
+// overflow ends the reading of all files.
+func (r *fileReader) overflow(line int, limit string) {
+	message := fmt.Sprintf("the input is over the limit of %s, and the rest of it was not read: check less at a time", limit)
+	r.Flaws, r.isFull = append(r.Flaws, Flaw{File: r.name, Line: line, Message: message}), true
+}
+
+// hasRoom counts a flaw as the object that it stands in for.
+func (r *fileReader) hasRoom(line int) bool {
+	if !r.hasStopped() && len(r.Objects)+len(r.Flaws) >= maxObjects {
+		r.overflow(line, fmt.Sprintf("%d objects", maxObjects))
+	}
+	return !r.hasStopped()
 }
 
 func (r *fileReader) addFlaw(line int, message string) {
-	if r.stopped {
+	if !r.hasRoom(line) {
 		return
 	}
-	if len(r.Flaws) == maxListed {
-		message, r.stopped = fmt.Sprintf("the file is over the limit of %d findings, and the rest of it was not read: mend these first", maxListed), true
+	if r.flaws++; r.flaws > maxListed {
+		message = fmt.Sprintf("the file is over the limit of %d findings, and the rest of it was not read: mend these first", maxListed)
 	}
 	r.Flaws = append(r.Flaws, Flaw{File: r.name, Line: line, Message: message})
 }
 
-func (r *fileReader) addObject(object Object) {
-	if len(r.Objects) < maxObjects {
-		r.Objects = append(r.Objects, object)
-		return
-	}
-	r.addFlaw(object.Line(""), fmt.Sprintf("the file is over the limit of %d objects, and the rest of it was not read: split it", maxObjects))
-	r.stopped = true
-}
-
 func (r *fileReader) read(doc document) {
-	if isOversizedObject(doc.text) {
-		r.addFlaw(doc.offset+1, fmt.Sprintf("the object is over the limit of %d fields and list items or %d MiB in size: make it smaller", maxDocumentEntries, maxDocumentSize>>20))
+	if err := checkDocument(doc.text); err != nil {
+		r.addFlaw(doc.offset+1, err.Error())
 		return
 	}
-	place, err := layoutOf(doc)
-	// Aliases are expanded only once they have been measured.
-	if err != nil && bytes.ContainsRune(doc.text, '*') && bytes.ContainsRune(doc.text, '&') && !json.Valid(doc.text) {
-		r.addFlaw(describeSyntaxError(doc, err))
+	place, isSafe := r.survey(doc)
+	if !isSafe {
 		return
-	}
-	if place.node != nil {
-		r.aliases.sizes = map[*yamlv3.Node]int{}
-		if r.aliases.size(place.node); r.aliases.total > maxAliasSize {
-			r.addFlaw(doc.offset+r.aliases.line, fmt.Sprintf("the aliases are over the limit of %d MiB of expanded size: use fewer, or split the file", maxAliasSize>>20))
-			r.stopped = true
-			return
-		}
 	}
 	value, err := parse(doc.text)
 	if err != nil {
 		r.addFlaw(describeSyntaxError(doc, err))
 	} else if err := CheckDepth(value); err != nil {
-		r.addFlaw(place.line(""), err.Error())
+		r.addFlaw(int(place.line), err.Error())
 	} else {
 		r.collect(value, place, nil)
 	}
+}
+
+// survey returns a document's layout, and whether its aliases are safe to expand.
+func (r *fileReader) survey(doc document) (place layout, isSafe bool) {
+	var root yamlv3.Node
+	if err := yamlv3.Unmarshal(doc.text, &root); err != nil || len(root.Content) == 0 {
+		// kubectl's parser may take what this one does not, and expand what was never measured.
+		if err != nil && bytes.ContainsRune(doc.text, '*') && bytes.ContainsRune(doc.text, '&') && !json.Valid(doc.text) {
+			r.addFlaw(describeSyntaxError(doc, err))
+			return layout{}, false
+		}
+		return layoutOf(&yamlv3.Node{Line: 1}, doc.offset), true
+	}
+	aliases := aliasMeter{total: r.aliasSize, sizes: map[*yamlv3.Node]int{}}
+	aliases.size(root.Content[0])
+	if r.aliasSize = aliases.total; r.aliasSize > maxAliasSize {
+		r.addFlaw(doc.offset+aliases.line, fmt.Sprintf(
+			"the aliases are over the limit of %d MiB of expanded size, and the rest of the input was not read: use fewer", maxAliasSize>>20))
+		r.isFull = true
+		return layout{}, false
+	}
+	return layoutOf(root.Content[0], doc.offset), true
 }
 
 // collect adds an object, or the items of a list. The API server leaves the
@@ -153,7 +187,9 @@ func (r *fileReader) collect(value any, place layout, inherited map[string]any) 
 		object := Object{File: r.name, Fields: value, layout: place}
 		kind, isList := strings.CutSuffix(object.Text("kind"), "List")
 		if _, hasItems := value["items"]; !isList || !hasItems {
-			r.addObject(object)
+			if r.hasRoom(int(place.line)) {
+				r.Objects = append(r.Objects, object)
+			}
 			return
 		}
 		if inherited = nil; kind != "" {
@@ -161,7 +197,7 @@ func (r *fileReader) collect(value any, place layout, inherited map[string]any) 
 		}
 		r.collect(value["items"], place.at("items"), inherited)
 	default:
-		r.addFlaw(place.line(""), fmt.Sprintf("%.40q is not a Kubernetes object: write one with apiVersion and kind", fmt.Sprint(value)))
+		r.addFlaw(int(place.line), fmt.Sprintf("%.40q is not a Kubernetes object: write one with apiVersion and kind", fmt.Sprint(value)))
 	}
 }
 

@@ -134,7 +134,12 @@ func TestInputPastALimitIsRefusedByName(t *testing.T) {
 		"nested JSON":                {strings.Repeat(`{"k":`, 9000) + "1" + strings.Repeat("}", 9000), "100 levels"},
 		"nested lists":               {strings.Repeat("- ", 101) + "x", "100 levels"},
 		"many items":                 {"[" + strings.Repeat("1,", maxEntries) + "1]", "500000 fields"},
-		"a huge object":              {"a: [" + strings.Repeat("1,", maxDocumentEntries) + "1]", "100000 fields"},
+		"a huge object":              {"a: [" + strings.Repeat("1,", maxObjectEntries) + "1]", "100000 fields"},
+		"a huge list":                {"[" + strings.Repeat("1,", maxListEntries) + "1]", "300000 fields"},
+		"many comments":              {strings.Repeat("#\n\n", maxEntries+1), "500000 fields"},
+		"many directives":            {strings.Repeat("%YAML 1.1\n", maxEntries+1), "500000 fields"},
+		"unusual line breaks":        {strings.Repeat("-\u0085", maxEntries+1), "500000 fields"},
+		"text that grows as JSON":    {"a: " + strings.Repeat("<", maxObjectSize/5), "100000 fields and list items or 8 MiB"},
 		"many objects":               {strings.Repeat("{}", maxObjects+1), "10000 objects"},
 		"many documents":             {strings.Repeat("---\n", maxEntries+1), "500000 fields"},
 		"many flaws in one document": {"[" + strings.Repeat("1,", 1000) + "1]", "100 findings"},
@@ -147,6 +152,30 @@ func TestInputPastALimitIsRefusedByName(t *testing.T) {
 	}
 	if got := digest(contentsOf("a: &m {name: a}\nkind: Machine\nmetadata: *m")); !slices.Equal(got, []string{"Machine/a:3"}) {
 		t.Errorf("an ordinary alias gives %q", got)
+	}
+}
+
+func TestTheLimitsHoldForAllFilesTogether(t *testing.T) {
+	for limit, text := range map[string]string{
+		"10000 objects": "[" + strings.Repeat("{},", maxObjects/3) + "{}]",
+		"500000 fields": "a: '" + strings.Repeat(",", maxEntries/6+1) + "'",
+		"64 MiB":        strings.Repeat("<", maxSize/24),
+		"4 MiB":         "a: &a " + strings.Repeat("x", maxAliasSize/100) + "\nb: [" + strings.Repeat("*a,", 30) + "]",
+	} {
+		c := &Contents{}
+		for range 8 {
+			c.Add("file", []byte(text))
+		}
+		if i := slices.IndexFunc(c.Flaws, func(f Flaw) bool { return strings.Contains(f.Message, "limit of "+limit) }); i < 0 || i != len(c.Flaws)-1 {
+			t.Errorf("got %v, want them to end at the limit of %s", c.Flaws, limit)
+		}
+	}
+}
+
+func TestThePathOfARepeatedKeyIsCut(t *testing.T) {
+	text := strings.Repeat("{"+strings.Repeat("k", 300)+": ", 90) + "{a: 1, a: 2" + strings.Repeat("}", 91)
+	if got := contentsOf(text).Objects[0].RepeatedKeys(); len(got) != 1 || len(got[0]) > maxPathLength {
+		t.Errorf("got %.500q", got)
 	}
 }
 
