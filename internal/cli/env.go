@@ -40,6 +40,7 @@ var ErrNoCluster = errors.New("no cluster is configured: log in with oc, or give
 // Env is what the commands share. Its flags are parsed by the time that one runs.
 type Env struct {
 	genericiooptions.IOStreams
+	// Clock keeps the cluster's time, once the cluster has answered.
 	Clock clock.Clock
 	// Format is "json", "yaml", or empty for text.
 	Format string
@@ -47,17 +48,20 @@ type Env struct {
 	APIKey string
 
 	kubeconfig *genericclioptions.ConfigFlags
+	clock      *clusterClock
 }
 
 // NewEnv returns the environment of this process.
 func NewEnv(streams genericiooptions.IOStreams) *Env {
 	kubeconfig := genericclioptions.NewConfigFlags(true)
 	kubeconfig.Namespace, kubeconfig.CacheDir = new(kube.Namespace), nil
+	clock := &clusterClock{Clock: clock.RealClock{}}
 	return &Env{
 		IOStreams:  streams,
-		Clock:      clock.RealClock{},
+		Clock:      clock,
 		APIKey:     strings.TrimSpace(os.Getenv(APIKeyVariable)),
 		kubeconfig: kubeconfig,
+		clock:      clock,
 	}
 }
 
@@ -96,6 +100,7 @@ func (e *Env) RESTConfig() (*rest.Config, error) {
 	}
 	config.Timeout = cmp.Or(config.Timeout, clusterTimeout)
 	config.QPS, config.Burst, config.WarningHandler = 50, 100, rest.NoWarnings{}
+	config.Wrap(e.clock.follow)
 	return config, nil
 }
 
