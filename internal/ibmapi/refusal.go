@@ -1,9 +1,11 @@
 package ibmapi
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"html"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -22,9 +24,9 @@ const (
 type Refusal struct {
 	Status int
 	Errors []APIError
-	// isJSON is unset for a page of text, and isDocumented is set only for the
-	// envelope that IBM documents: a list of errors that have codes.
-	isJSON, isDocumented bool
+	// isRecognized is set for JSON that has errors under one of the usual keys, and
+	// isDocumented only for IBM's own envelope: a list of errors that have codes.
+	isRecognized, isDocumented bool
 }
 
 // APIError is one error of a refusal. Any part of it may be empty.
@@ -37,17 +39,23 @@ type APIError struct {
 
 var (
 	plainCode = regexp.MustCompile(`^[\w.-]{1,80}$`)
-	pageTitle = regexp.MustCompile(`(?is)<(?:title|h1)[^>]*>([^<]*)<`)
+	pageTitle = regexp.MustCompile(`(?is)<(?:title|h1|message)[^>]*>([^<]*)<`)
+	twoWords  = regexp.MustCompile(`\pL\s+\pL{2}`)
+	clockTime = regexp.MustCompile(`\d:\d\d:\d\d`)
 	// The word stands alone, since a message may quote a name such as "quota-test".
-	quotaWord = regexp.MustCompile(`(?i)(^|[\s(]|\bover-)quotas?($|[\s.,:;!)])`)
+	quotaWord = regexp.MustCompile(`(?i)(^|[\s(]|\bover-)quotas?($|[\s.,:;!)]|[-_]?exceeded)`)
 )
 
 func readRefusal(call Call, e *exchange) Refusal {
 	r := Refusal{Status: e.status}
-	body := e.body[:min(len(e.body), maxEnvelopeBytes)]
+	body := bytes.TrimPrefix(e.body[:min(len(e.body), maxEnvelopeBytes)], []byte("\ufeff"))
 	var envelope any
-	if r.isJSON = json.Unmarshal(body, &envelope) == nil; r.isJSON {
+	if json.Unmarshal(body, &envelope) == nil {
 		r.Errors = errorsIn(envelope)
+		r.isRecognized = len(r.Errors) > 0
+		if !slices.ContainsFunc(r.Errors, func(a APIError) bool { return a.Message != "" }) {
+			r.Errors = append(r.Errors, sentencesIn(envelope)...)
+		}
 		var documented struct{ Errors []struct{ Code string } }
 		r.isDocumented = json.Unmarshal(body, &documented) == nil && len(documented.Errors) > 0 && plainCode.MatchString(documented.Errors[0].Code)
 	} else if text := textOf(string(body)); text != "" {
@@ -95,6 +103,26 @@ func errorsIn(value any) (found []APIError) {
 		found = append(errorsIn(value["errors"]), found...)
 		if own.Message != "" || own.Code != "" && len(found) == 0 {
 			found = append(found, own)
+		}
+	}
+	return found
+}
+
+// sentencesIn is the last resort for an unknown envelope. It takes the strings
+// that have words in a row, but for times, which would change with every try.
+func sentencesIn(value any) (found []APIError) {
+	switch value := value.(type) {
+	case string:
+		if twoWords.MatchString(value) && !clockTime.MatchString(value) {
+			return []APIError{{Message: value}}
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, sentencesIn(item)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, sentencesIn(value[key])...)
 		}
 	}
 	return found
@@ -174,7 +202,7 @@ func (r Refusal) isFromService() bool {
 	case http.StatusNotFound:
 		return r.isDocumented
 	default:
-		return r.isJSON && len(r.Errors) > 0
+		return r.isRecognized
 	}
 }
 

@@ -28,6 +28,9 @@ func adviseOnLaunch(req cloud.LaunchRequest, r ibmapi.Refusal) ibmapi.Advice {
 		advice.Field = cmp.Or(advice.Field, specField(req, e))
 		words += strings.ReplaceAll(e.Code, "_", " ") + ", " + e.Message + ", "
 	}
+	if advice.Field == "" && namesRootKey.MatchString(words) {
+		advice.Field = fieldNamedBy(req, "encryption_key")
+	}
 	isVolume := strings.HasPrefix(advice.Field, "bootVolume") || strings.HasPrefix(advice.Field, "additionalVolumes")
 	switch {
 	case strings.HasSuffix(advice.Field, "encryptionKey"):
@@ -43,6 +46,9 @@ func adviseOnLaunch(req cloud.LaunchRequest, r ibmapi.Refusal) ibmapi.Advice {
 	}
 	return advice
 }
+
+// namesRootKey finds the one refusal whose remedy nobody would guess, where it has no target.
+var namesRootKey = regexp.MustCompile(`(?i)(encryption|root) key|key protect|hyper protect|\bkms\b`)
 
 var (
 	volumeTarget    = regexp.MustCompile(`^(?:boot_volume\w*|volume_attachments(?:[.\[](\d+)\]?)?)`)

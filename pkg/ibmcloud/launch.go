@@ -115,14 +115,11 @@ func setPlacement(p *vpcv1.InstancePrototype, req cloud.LaunchRequest) {
 	if req.PlacementTargetID != "" {
 		p.PlacementTarget = &vpcv1.InstancePlacementTargetPrototype{ID: &req.PlacementTargetID}
 	}
-	switch {
-	case req.ReservationID != "":
+	// Else the cloud's default is right for spot and placement targets too, and
+	// stating it would rule out the profiles that have one vCPU.
+	if req.ReservationID != "" {
 		p.ReservationAffinity = &vpcv1.InstanceReservationAffinityPrototype{
 			Policy: new(vpcv1.InstanceReservationAffinityPrototypePolicyManualConst), Pool: reservationPool(req.ReservationID),
-		}
-	case req.PlacementTargetID != "" || req.Spot:
-		p.ReservationAffinity = &vpcv1.InstanceReservationAffinityPrototype{
-			Policy: new(vpcv1.InstanceReservationAffinityPrototypePolicyDisabledConst),
 		}
 	}
 }

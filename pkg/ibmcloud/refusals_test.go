@@ -18,15 +18,20 @@ func TestARefusalKeepsItsMessageInAnyEnvelope(t *testing.T) {
 		`{"errors":[{"code":"Bad Request","message":"WORDS"}]}`:                               true,
 		`{"errors":[{"code":"first","message":"See below."},{"code":"b","message":"WORDS"}]}`: true,
 		`{"errors":{"code":"bad_field","message":"WORDS"}}`:                                   true,
-		`{"errors":["WORDS"]}`:                                    true,
-		`{"errors":[],"message":"WORDS"}`:                         true,
-		`{"error":"WORDS"}`:                                       true,
-		`{"error":{"code":"bad_field","message":"WORDS"}}`:        true,
-		`{"error":"invalid_request","error_description":"WORDS"}`: true,
-		`{"errorCode":"E1","errorMessage":"WORDS"}`:               true,
-		`{"error_code":"E1","message":"WORDS"}`:                   true,
-		`{"title":"Bad Request","detail":"WORDS"}`:                true,
-		`[{"Code":"bad_field","Message":"WORDS"}]`:                true,
+		`{"errors":["WORDS"]}`:                                          true,
+		`{"errors":[],"message":"WORDS"}`:                               true,
+		`{"error":"WORDS"}`:                                             true,
+		`{"error":{"code":"bad_field","message":"WORDS"}}`:              true,
+		`{"error":"invalid_request","error_description":"WORDS"}`:       true,
+		`{"errorCode":"E1","errorMessage":"WORDS"}`:                     true,
+		`{"error_code":"E1","message":"WORDS"}`:                         true,
+		`{"title":"Bad Request","detail":"WORDS"}`:                      true,
+		`[{"Code":"bad_field","Message":"WORDS"}]`:                      true,
+		"\ufeff" + `{"message":"WORDS"}`:                                true,
+		`{"errors":[{"code":"odd","details":{"why":"WORDS"}}]}`:         true,
+		`{"result":{"errors":[{"message":"WORDS"}]},"trace":"81f3"}`:    false,
+		`{"errors":{"image":["WORDS"]},"at":"Tue Dec 1 10:00:00 81f3"}`: false,
+		`<Error><Message>WORDS</Message><Id>81f3</Id></Error>`:          false,
 		"WORDS\n": false,
 		`<html><head><title>WORDS</title></head><body>Ray 81f3</body></html>`: false,
 	} {
@@ -51,7 +56,7 @@ func TestARefusalKeepsItsMessageInAnyEnvelope(t *testing.T) {
 
 				// Only the documented envelope proves that a server is gone.
 				same(t, "NotFound", cloud.Is(create(http.StatusNotFound, "No"), cloud.NotFound),
-					strings.HasPrefix(body, `{"errors":[{"code":"bad_field"`) || strings.Contains(body, "first"))
+					strings.HasPrefix(body, `{"errors":[{"code":"bad_field"`) || strings.Contains(body, "first") || strings.Contains(body, "odd"))
 			})
 		})
 	}
@@ -72,7 +77,8 @@ func (w *world) refuse(t *testing.T, fault simulator.Fault) *cloud.Error {
 
 func TestARefusalNamesTheFieldOfTheSpec(t *testing.T) {
 	inWorld(t, simulator.Settings{}, func(t *testing.T, w *world) {
-		for _, tc := range []struct{ target, code, want string }{
+		for _, tc := range []struct{ target, code, message, want string }{
+			{message: "The root key cannot be used.", want: "bootVolume.encryptionKey"},
 			{target: "boot_volume_attachment.volume.encryption_key.crn", want: "bootVolume.encryptionKey"},
 			{target: "encryption_key", want: "bootVolume.encryptionKey"},
 			{code: "encryption_key_not_found", want: "bootVolume.encryptionKey"},
@@ -94,7 +100,7 @@ func TestARefusalNamesTheFieldOfTheSpec(t *testing.T) {
 			{target: "user_data", want: "userDataSecret"},
 			{code: "instance_profile_not_supported", want: "profile"},
 		} {
-			failure := w.refuse(t, simulator.Fault{Target: tc.target, Code: cmp.Or(tc.code, "bad_field"), Message: "It cannot be."})
+			failure := w.refuse(t, simulator.Fault{Target: tc.target, Code: cmp.Or(tc.code, "bad_field"), Message: cmp.Or(tc.message, "It cannot be.")})
 			field, _, _ := strings.Cut(failure.Message, ": IBM Cloud refused")
 			same(t, tc.target+tc.code, field, tc.want)
 			same(t, "class", failure.Class, cloud.Invalid)
@@ -111,6 +117,7 @@ func TestARefusalThatNeedsNoChangeToTheSpecIsAWait(t *testing.T) {
 			want            cloud.Class
 		}{
 			{"", "The GPU quota for this region has been exceeded.", cloud.Blocked},
+			{"", "Refused: QuotaExceeded", cloud.Blocked},
 			{"encryption_key", "Block storage is not authorized to use the key.", cloud.Blocked},
 			{"encryption_key", "The root key is disabled.", cloud.Blocked},
 			{"placement_target", "The dedicated host has insufficient capacity.", cloud.Blocked},
