@@ -22,6 +22,9 @@ import (
 // rememberFor keeps repeated scans nearly silent where no inventory watches.
 const rememberFor = 10 * time.Minute
 
+// maxPrefixLength is how much of a set's name Kubernetes keeps in those of its Machines.
+const maxPrefixLength = 58
+
 // Options configure a Scanner. The zero value reads everything, live.
 type Options struct {
 	Finder orphans.Options
@@ -97,7 +100,8 @@ func (s *Scanner) Scan(ctx context.Context, cluster client.Reader, namespace str
 		result.addGap("%v", doubt)
 	}
 	for i := range sets.Items {
-		result.Prefixes = append(result.Prefixes, sets.Items[i].Name+"-")
+		prefix := sets.Items[i].Name + "-"
+		result.Prefixes = append(result.Prefixes, prefix[:min(len(prefix), maxPrefixLength)])
 	}
 
 	s.findPlaces(ctx, machines, sets.Items, &result)

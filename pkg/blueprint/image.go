@@ -11,8 +11,8 @@ import (
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
-// imageTTL is short because nothing else would show that an image has been
-// deprecated: the cloud goes on accepting it.
+// imageTTL is short because nothing else would show that an image is now
+// deprecated, since the cloud goes on accepting it.
 const imageTTL = time.Minute
 
 // Images are too many to list, so they are asked for by id or by name. Text

@@ -76,9 +76,11 @@ func inputsOf(set *machinev1.MachineSet) inputs {
 // alone, or shrinks, costs no cloud call.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	set := &machinev1.MachineSet{}
-	if err := r.client.Get(ctx, request.NamespacedName, set); client.IgnoreNotFound(err) != nil {
+	err := r.client.Get(ctx, request.NamespacedName, set)
+	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	} else if err != nil || set.DeletionTimestamp != nil || isPaused(set) {
+	}
+	if apierrors.IsNotFound(err) || set.DeletionTimestamp != nil || isPaused(set) {
 		r.memories.Delete(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
