@@ -23,7 +23,7 @@ const (
 
 	// A parser needs many times the size of the document that it is in.
 	maxListSize    = 32 << 20
-	maxListEntries = 300_000
+	maxListEntries = 250_000
 	// A document that is no list holds one object, and no cluster stores one near these.
 	maxObjectSize    = 8 << 20
 	maxObjectEntries = 100_000

@@ -135,7 +135,7 @@ func TestInputPastALimitIsRefusedByName(t *testing.T) {
 		"nested lists":               {strings.Repeat("- ", 101) + "x", "100 levels"},
 		"many items":                 {"[" + strings.Repeat("1,", maxEntries) + "1]", "500000 fields"},
 		"a huge object":              {"a: [" + strings.Repeat("1,", maxObjectEntries) + "1]", "100000 fields"},
-		"a huge list":                {"[" + strings.Repeat("1,", maxListEntries) + "1]", "300000 fields"},
+		"a huge list":                {"[" + strings.Repeat("1,", maxListEntries) + "1]", "250000 fields"},
 		"many comments":              {strings.Repeat("#\n\n", maxEntries+1), "500000 fields"},
 		"many directives":            {strings.Repeat("%YAML 1.1\n", maxEntries+1), "500000 fields"},
 		"unusual line breaks":        {strings.Repeat("-\u0085", maxEntries+1), "500000 fields"},
