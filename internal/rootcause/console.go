@@ -3,6 +3,7 @@ package rootcause
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -10,10 +11,13 @@ import (
 const maxEvidence = 400
 
 var (
-	// Terminal sequences, raw or as cat -v and syslog write them.
-	escapes = regexp.MustCompile(`(?:\x1b|\^\[|#033)(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*\a?|[()].|[0-~])`)
+	escapes = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*\a?|[()].|[0-~])`)
+	// What is left of them where the escape character was lost, as in a paste.
+	escapeRemains = regexp.MustCompile(`\[(?:[0-9;]+m|K)`)
 	// systemd's progress line, which may land in the middle of another.
-	spinner = regexp.MustCompile(`\[[ *]+\] [^\[\r\n]*(?:\)|$)`)
+	spinner = regexp.MustCompile(`\[[ *]+\] (?:[^\[]*? / [^\[()]*\)|[^\[]*(?:\)|$))`)
+	// The kernel prints whenever it likes, also in the middle of a line.
+	kernelMessage = regexp.MustCompile(`\[ *\d+\.\d+\].*`)
 	// A kernel's time stamp, a status of systemd or a program's tag.
 	recordStart = regexp.MustCompile(`^\s*\[ *(?:\d+\.\d+|[A-Z]+ *)\]|\w\[\d+\]:|GET `)
 	dhcpDevice  = regexp.MustCompile(`(?:dhcp4|device) \(([^)]*)\)`)
@@ -38,12 +42,14 @@ type ConsoleLog struct {
 func ReadConsole(output []byte, subject ConsoleSubject) ConsoleLog {
 	b := boot{leases: map[string]bool{}}
 	lines := 0
-	// Dropping the zero bytes also turns the ASCII of UTF-16 into text.
-	text := escapes.ReplaceAllString(strings.ReplaceAll(string(output), "\x00", ""), "")
+	text := plainText(output)
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if strings.TrimSpace(line) != "" {
 			lines++
-			b.read(spinner.ReplaceAllString(line, ""))
+			if strings.Contains(line, "*") || strings.Contains(line, "[      ]") {
+				line = spinner.ReplaceAllString(line, "")
+			}
+			b.read(line)
 		}
 	}
 	// The output may stop in the middle of a line.
@@ -51,7 +57,7 @@ func ReadConsole(output []byte, subject ConsoleSubject) ConsoleLog {
 		b.endRecord()
 	}
 
-	log := ConsoleLog{Causes: []Cause{}, Summary: b.latest.summary, Evidence: evidence(b.line), Fetched: b.latest == fetched(), Lines: lines}
+	log := ConsoleLog{Causes: []Cause{}, Summary: b.latest.summary, Evidence: evidence(b.line), Fetched: b.configured, Lines: lines}
 	switch {
 	case b.latest.code != "":
 		log.Causes = append(log.Causes, Cause{b.latest.code, b.latest.certainty, b.latest.summary, subject.remedy(b.latest.code)})
@@ -61,6 +67,24 @@ func ReadConsole(output []byte, subject ConsoleSubject) ConsoleLog {
 		log.Summary = "the console shows no attempt by Ignition to fetch its configuration"
 	}
 	return log
+}
+
+// plainText takes out the terminal's sequences, raw or as cat -v, syslog and JSON spell them.
+func plainText(output []byte) string {
+	// Dropping the zero bytes also turns the ASCII of UTF-16 into text.
+	text := strings.ReplaceAll(string(output), "\x00", "")
+	for character, spellings := range map[string][]string{
+		"\x1b": {"^[", "#033", `\033`, `\x1b`, `\u001b`, "\u241b"},
+		"\n":   {"^M", "#015", "#012", `\r`, `\n`},
+	} {
+		for _, spelling := range spellings {
+			text = strings.ReplaceAll(text, spelling, character)
+		}
+	}
+	if text = escapes.ReplaceAllString(text, ""); strings.Contains(text, "[0m") {
+		text = escapeRemains.ReplaceAllString(text, "")
+	}
+	return text
 }
 
 // boot follows a console, line by line.
@@ -75,9 +99,14 @@ type boot struct {
 	leaseFailed bool
 	// ended is set once Ignition has its configuration, or has given up.
 	ended bool
+	// configured is set while Ignition's latest attempt is one that succeeded.
+	configured bool
 }
 
-func (b *boot) set(o outcome, line string) { b.latest, b.line = o, line }
+func (b *boot) set(o outcome, line string) {
+	b.latest, b.line = o, line
+	b.configured = o == fetched() || b.configured && o == noLease()
+}
 
 func (b *boot) read(line string) {
 	if b.unfinished != "" && !recordStart.MatchString(line) && len(b.unfinished) < maxEvidence {
@@ -107,11 +136,11 @@ func (b *boot) read(line string) {
 			b.set(gaveUp(), line)
 		}
 		b.ended = true
-	case b.ended, b.latest == fetched():
+	case b.ended, b.configured && has(line, "state changed no lease"):
 		// NetworkManager gives up its lease next, even in a healthy boot, which then reboots.
 	case has(line, "dhcp4", "ip-config-unavailable"):
 		b.readDHCP(line)
-	case has(line, ":22623", "lookup api-int"):
+	case !b.configured && has(line, ":22623", "lookup api-int"):
 		if o, ok := b.judgeError(line); ok {
 			b.set(o, line)
 		}
@@ -124,17 +153,17 @@ func (b *boot) attempt(line string, judge func(string) (outcome, bool)) {
 		b.unfinished = line
 		return
 	}
-	b.leaseFailed, b.ended = b.leaseFailed && o.code == NoLease, o == fetched()
+	b.leaseFailed, b.ended, b.configured = b.leaseFailed && o.code == NoLease, o == fetched(), false
 	b.set(o, line)
 }
 
 // endRecord takes an error that has not gone on for one of an unknown kind,
-// which outdates the earlier ones all the same.
+// which outdates the earlier ones all the same, unless it is the last one cut short.
 func (b *boot) endRecord() {
-	if b.unfinished != "" {
+	if b.unfinished != "" && !strings.HasPrefix(evidence(b.line), kernelMessage.ReplaceAllString(evidence(b.unfinished), "")) {
 		b.set(outcome{summary: "Ignition's latest attempt failed in a way that is not recognised"}, b.unfinished)
-		b.unfinished = ""
 	}
+	b.unfinished = ""
 }
 
 func (b *boot) readDHCP(line string) {
@@ -145,7 +174,9 @@ func (b *boot) readDHCP(line string) {
 	switch {
 	case has(line, "new lease", "-> bound", "-> extended"):
 		b.leases[device], b.leaseFailed = true, false
-		if b.latest.code == NoLease {
+		if b.latest.code == NoLease && b.configured {
+			b.set(fetched(), line)
+		} else if b.latest.code == NoLease {
 			b.set(outcome{summary: "the instance got a DHCP lease, and no attempt by Ignition has ended since"}, line)
 		}
 	case has(line, "request timed out", "state changed no lease", "ip-config-unavailable"):
@@ -160,13 +191,11 @@ func (b *boot) readDHCP(line string) {
 
 // has ignores spaces, which are lost where a terminal has wrapped a line.
 func has(line string, phrases ...string) bool {
-	line = strings.ReplaceAll(line, " ", "")
-	for _, phrase := range phrases {
-		if strings.Contains(line, strings.ReplaceAll(phrase, " ", "")) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(phrases, func(phrase string) bool {
+		// Most lines lack even the first word, which is cheaper to find out.
+		first, _, _ := strings.Cut(phrase, " ")
+		return strings.Contains(line, first) && strings.Contains(strings.ReplaceAll(line, " ", ""), strings.ReplaceAll(phrase, " ", ""))
+	})
 }
 
 func evidence(line string) string {

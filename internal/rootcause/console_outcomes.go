@@ -1,5 +1,10 @@
 package rootcause
 
+import (
+	"net/http"
+	"strconv"
+)
+
 // outcome is how an attempt ended. It has no code if that shows no cause.
 type outcome struct {
 	code      Code
@@ -21,15 +26,17 @@ func noLease() outcome {
 
 // judgeResult reads a line with the status text of a reply.
 func judgeResult(line string) (_ outcome, ok bool) {
-	is := func(status string) bool { return has(line, "GET result: "+status) }
+	is := func(code int) bool {
+		return has(line, "GET result: "+http.StatusText(code), "GET result: "+strconv.Itoa(code))
+	}
 	switch {
-	case is("OK"):
+	case is(http.StatusOK):
 		return fetched(), true
-	case is("Internal Server Error"):
+	case is(http.StatusInternalServerError):
 		return outcome{ServerError, Proven, "the Machine Config Server answers with an error, as it does for a pool that does not exist"}, true
-	case is("Bad Gateway"), is("Service Unavailable"), is("Gateway Timeout"), is("Not Implemented"):
+	case is(http.StatusBadGateway), is(http.StatusServiceUnavailable), is(http.StatusGatewayTimeout), is(http.StatusNotImplemented):
 		return outcome{ServerError, Proven, "the Machine Config Server, or a proxy before it, answers with an error"}, true
-	case is("Bad Request"):
+	case is(http.StatusBadRequest):
 		return outcome{SpecTooNew, Likely, "the Machine Config Server refuses the request, as it does when the boot image's Ignition is too old for it"}, true
 	default:
 		return outcome{}, false

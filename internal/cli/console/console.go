@@ -97,13 +97,12 @@ func readFile(env *cli.Env, name string) (*Report, error) {
 	if len(log) > maxLog {
 		return nil, fmt.Errorf("%s is over %d MiB: only its end matters, so cut it with tail", phrase.Quote(name), maxLog>>20)
 	}
-	// A console's control characters make it pass for application/octet-stream.
-	kind := http.DetectContentType(log)
-	if !strings.HasPrefix(kind, "text/") && kind != "application/octet-stream" {
+	seen := rootcause.ReadConsole(log, rootcause.ConsoleSubject{Namespace: env.Namespace(), ClusterFlags: env.Commands().ClusterFlags})
+	// A console's control characters make it pass for application/octet-stream, and a first word of BMC for an image.
+	if kind := http.DetectContentType(log); seen.Evidence == "" && !strings.HasPrefix(kind, "text/") && kind != "application/octet-stream" {
 		return nil, fmt.Errorf("%s holds %s: give the console's output as text", phrase.Quote(name), kind)
 	}
-	subject := rootcause.ConsoleSubject{Namespace: env.Namespace(), ClusterFlags: env.Commands().ClusterFlags}
-	return &Report{ConsoleLog: rootcause.ReadConsole(log, subject)}, nil
+	return &Report{ConsoleLog: seen}, nil
 }
 
 func printReport(ctx context.Context, env *cli.Env, report *Report) error {

@@ -26,7 +26,7 @@ func run(t *testing.T, in io.Reader, args ...string) (output string, code int) {
 
 func TestASavedLogNeedsNoCluster(t *testing.T) {
 	g := NewWithT(t)
-	output, code := run(t, strings.NewReader(refusedLog), "-f", "-")
+	output, code := run(t, strings.NewReader("BMC ready\n"+refusedLog), "-f", "-")
 	g.Expect(code).To(Equal(cli.ExitOK))
 	g.Expect(output).To(And(HavePrefix("ConnectionRefused (Proven):"), ContainSubstring("22623: connect: connection refused\n"), Not(ContainSubstring("\x1b"))))
 

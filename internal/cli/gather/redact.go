@@ -3,6 +3,7 @@ package gather
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"net/url"
@@ -24,8 +25,9 @@ var (
 	// secretShapes match what is secret whoever's it is.
 	secretShapes = regexp.MustCompile(strings.Join([]string{
 		`eyJ[\w+/=.-]{16,}`, // A JSON Web Token, or any JSON in base64.
+		`H4sI[\w+/=-]{16,}`, // Anything gzipped, in base64.
 		`sha256~[\w-]{16,}`, // An OpenShift token.
-		`(?i:bearer) [\w+/=.~-]{12,}`,
+		`(?i:bearer)(?: |%20|\+)[\w+/=.~-]{12,}`,
 		`\{\s*\\*"ignition\\*"\s*:.*`,
 		`(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----)`,
 	}, "|"))
@@ -50,17 +52,45 @@ func (r *redactor) learn(secret string) {
 		return
 	}
 	for _, text := range []string{secret, strings.TrimSpace(secret)} {
-		quoted := strconv.Quote(text)
-		for _, form := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), base64.StdEncoding.EncodeToString([]byte(text))} {
-			r.secrets[form] = true
+		for _, form := range encodings(text) {
+			if len(form) >= minSecret {
+				r.secrets[form] = true
+			}
 		}
 	}
 	r.replacer = nil
 }
 
+func encodings(text string) []string {
+	quoted, data := strconv.Quote(text), []byte(text)
+	marshalled, _ := json.Marshal(text)
+	whole, digits := base64.StdEncoding.EncodeToString(data), hex.EncodeToString(data)
+	forms := []string{
+		text, quoted[1 : len(quoted)-1], string(marshalled[1 : len(marshalled)-1]), url.QueryEscape(text), url.PathEscape(text),
+		whole, digits, strings.ToUpper(digits),
+	}
+	// Inside a longer text, base64 spells it in one of three ways.
+	for skipped := range 3 {
+		groups := data[skipped : len(data)-(len(data)-skipped)%3]
+		forms = append(forms, base64.StdEncoding.EncodeToString(groups), base64.URLEncoding.EncodeToString(groups))
+	}
+	// These are the widths at which openssl and base64 wrap their output.
+	for _, width := range []int{64, 76} {
+		for line := range slices.Chunk([]byte(whole), width) {
+			forms = append(forms, string(line))
+		}
+	}
+	return forms
+}
+
 // learnKey takes an API key or a token, or a file of NAME=VALUE lines that holds one.
 func (r *redactor) learnKey(text string) {
 	r.learn(text)
+	// IBM hands a new key out as JSON, and people store that whole.
+	var download struct{ APIKey string }
+	if json.Unmarshal([]byte(text), &download) == nil && download.APIKey != "" {
+		text = download.APIKey
+	}
 	for line := range strings.Lines(text) {
 		name, key, assigned := strings.Cut(strings.TrimSpace(line), "=")
 		if !assigned || strings.Trim(key, "=") == "" {

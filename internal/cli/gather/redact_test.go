@@ -1,7 +1,10 @@
 package gather
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -32,6 +35,25 @@ func TestSecretsAreWithheldByValueAndByShape(t *testing.T) {
 		}
 		if got := r.text(text); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestASecretIsWithheldInAnyEncoding(t *testing.T) {
+	const key = "Zk3v9Qm1Xc7Lp0Ws5Ty8Hn2Bd4Fg6Jr_Ua-Ei1Oo3Pl"
+	script := "#!/bin/sh\n" + strings.Repeat("join <cluster> && ", 10)
+	r := newRedactor()
+	r.learnKey(`{"name":"mine","apikey":"` + key + `"}`)
+	r.learnDocument(script)
+
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	marshalled, _ := json.Marshal(script)
+	for _, text := range []string{
+		key, encode("apikey:" + key), encode("key=" + key + "\n"), encode("key: " + key), encode("my key is " + key + "!"), encode("id " + key + "d"),
+		hex.EncodeToString([]byte(key)), string(marshalled), url.PathEscape(script), encode(script)[76:152], "H4sIAAAAAAAAA6tWykzPyyzJzM9TsqpWKkstKgYzlYz1jPQMlGprAQ==",
+	} {
+		if got := r.text(text); len(strings.ReplaceAll(got, withheld, "")) > keyStart {
+			t.Errorf("got %q", got)
 		}
 	}
 }
