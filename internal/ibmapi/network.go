@@ -105,7 +105,7 @@ func (m groupRuleModel) rule() rootcause.GroupRule {
 	return rule
 }
 
-// SecurityGroupRules lists a VPC's security groups, with their rules.
+// SecurityGroupRules lists a VPC's security groups whose rules the reply gives.
 func (c *Client) SecurityGroupRules(ctx context.Context, vpcID string) ([]rootcause.SecurityGroup, error) {
 	type model struct {
 		reference
@@ -118,10 +118,9 @@ func (c *Client) SecurityGroupRules(ctx context.Context, vpcID string) ([]rootca
 	var groups []rootcause.SecurityGroup
 	for _, m := range all {
 		// A group that seemed to have no rules would be taken to admit nothing.
-		if m.Rules == nil {
-			return nil, Malformed(VPC, "a security group has no list of rules")
+		if m.Rules != nil {
+			groups = append(groups, rootcause.SecurityGroup{Ref: m.ref(), Rules: Convert(m.Rules, groupRuleModel.rule)})
 		}
-		groups = append(groups, rootcause.SecurityGroup{Ref: m.ref(), Rules: Convert(m.Rules, groupRuleModel.rule)})
 	}
 	return groups, err
 }

@@ -63,8 +63,8 @@ func TestMissingRulesAreNotTakenForNoRules(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
 	g.Expect(clientAnswered(t, `{"id":"acl"}`).ACLRules(ctx, "acl", "subnet")).Error().To(HaveOccurred())
 	g.Expect(clientAnswered(t, `{"id":"acl","rules":[]}`).ACLRules(ctx, "acl", "subnet")).To(BeEmpty())
-	g.Expect(clientAnswered(t, `{"security_groups":[{"id":"sg","rules":null}]}`).SecurityGroupRules(ctx, "vpc")).Error().To(HaveOccurred())
-	g.Expect(clientAnswered(t, `{"security_groups":[{"id":"sg","rules":[]}]}`).SecurityGroupRules(ctx, "vpc")).To(HaveLen(1))
+	g.Expect(clientAnswered(t, `{"security_groups":[{"id":"sg","rules":null},{"id":"empty","rules":[]}]}`).SecurityGroupRules(ctx, "vpc")).
+		To(ConsistOf(HaveField("ID", "empty")))
 }
 
 func TestAConsoleTokenIsNeitherPrintedNorSentInTheClear(t *testing.T) {

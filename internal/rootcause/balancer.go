@@ -32,7 +32,8 @@ func (b Balancer) Listener(port int) (Listener, bool) {
 }
 
 // servingPool returns the pool that a port leads to. Where there is none to
-// follow, it notes why, and says whether that closes the port.
+// follow, it notes why, and says whether that closes the port. Each port gets
+// a cause of its own, since a balancer refuses a change while it makes another.
 func (c *checker) servingPool(port int) (_ *Pool, closed bool) {
 	b := c.Balancer.Value
 	listener, listens := b.Listener(port)
@@ -42,7 +43,7 @@ func (c *checker) servingPool(port int) (_ *Pool, closed bool) {
 		c.gap(unreadable("the listeners of balancer "+b.quoted(), b.Listeners.Failure, networkCodes()...))
 	case !listens:
 		c.found(finding{
-			code: NoListener, certainty: Proven, subject: "balancer " + b.quoted() + " has no listener", ports: []int{port},
+			code: NoListener, certainty: Proven, subject: fmt.Sprintf("balancer %s has no listener on port %d", b.quoted(), port),
 			commands: []string{ibmcloudIs("load-balancer-listener-create", b.ID,
 				"--port", strconv.Itoa(port), "--protocol", "tcp", "--default-pool", c.installerPool(port))},
 		})
@@ -51,7 +52,7 @@ func (c *checker) servingPool(port int) (_ *Pool, closed bool) {
 		c.gap(notModelled("the listener of balancer %s on port %d is not a plain TCP one, as the installer's is", b.quoted(), port))
 	case listener.PoolID == "":
 		c.found(finding{
-			code: NoListener, certainty: Proven, subject: "balancer " + b.quoted() + " has no pool behind its listener", ports: []int{port},
+			code: NoListener, certainty: Proven, subject: fmt.Sprintf("balancer %s has no pool behind its listener on port %d", b.quoted(), port),
 			commands: []string{ibmcloudIs("load-balancer-listener-update", b.ID, listener.ID, "--default-pool", c.installerPool(port))},
 		})
 		return nil, true

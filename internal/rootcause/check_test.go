@@ -206,6 +206,9 @@ func TestCausesAddUp(t *testing.T) {
 		"a reply from before there were families": {
 			[]edit{noMCSRule, func(s *Snapshot) { s.Balancer.Value.Family = "" }}, []string{"Proven SecurityGroupBlocks"},
 		},
+		"listeners are mended one at a time": {
+			[]edit{noListener, noListener}, []string{"Proven NoListener", "Proven NoListener"},
+		},
 		"there is no way out":       {[]edit{noGateway}, []string{"Likely NoEgress"}},
 		"a proven cause goes first": {[]edit{noGateway, userData(workerURL)}, []string{"Proven StaleCA", "Likely NoEgress"}},
 	} {
