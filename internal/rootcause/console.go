@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/shell"
 )
 
 // maxEvidence is room for Ignition's longest error.
@@ -228,11 +230,11 @@ func (c ConsoleSubject) remedy(code Code) string {
 	case code == DNSFails:
 		return cluster.oc(cluster.Namespace, "get", "dns.config.openshift.io", "cluster", "-o", "yaml")
 	case code == SpecTooNew && c.Secret != "":
-		return cluster.editSecret(command("jq", `.data.userData |= (@base64d | fromjson | .ignition.version = "3.2.0" | tojson | @base64)`))
+		return cluster.editSecret(shell.Join("jq", `.data.userData |= (@base64d | fromjson | .ignition.version = "3.2.0" | tojson | @base64)`))
 	}
 	words := []string{"oc", "ibmcloud", "explain"}
 	if c.Machine != "" {
 		words = append(words, "machine/"+c.Machine, "-n", cluster.Namespace)
 	}
-	return command(append(words, c.ClusterFlags...)...)
+	return shell.Join(append(words, c.ClusterFlags...)...)
 }

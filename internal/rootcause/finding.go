@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/shell"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
@@ -78,7 +79,7 @@ func (f finding) summary() string {
 func (f finding) cause(region string) Cause {
 	commands := f.commands
 	if slices.ContainsFunc(commands, func(c string) bool { return strings.HasPrefix(c, "ibmcloud ") }) {
-		commands = append([]string{command("ibmcloud", "target", "-r", region)}, commands...)
+		commands = append([]string{shell.Join("ibmcloud", "target", "-r", region)}, commands...)
 	}
 	return Cause{Code: f.code, Certainty: f.certainty, Summary: f.summary(), Remedy: strings.Join(commands, " && ")}
 }
@@ -97,11 +98,11 @@ func counted(noun string, items []string) string {
 func (r Ref) quoted() string { return phrase.Quote(cmp.Or(r.Name, r.ID)) }
 
 func ibmcloudIs(words ...string) string {
-	return command(append([]string{"ibmcloud", "is"}, words...)...)
+	return shell.Join(append([]string{"ibmcloud", "is"}, words...)...)
 }
 
 func (s *Snapshot) oc(namespace string, words ...string) string {
-	return command(slices.Concat([]string{"oc"}, s.ClusterFlags, []string{"-n", namespace}, words)...)
+	return shell.Join(slices.Concat([]string{"oc"}, s.ClusterFlags, []string{"-n", namespace}, words)...)
 }
 
 func unreadable(what, failure string, hides ...Code) Gap {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/shell"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
@@ -80,7 +81,7 @@ func SharedFaults(fleet []Machine, now time.Time, flags ...string) []Shared {
 			Code:      SharedFault,
 			Certainty: Likely,
 			Summary:   fmt.Sprintf("%d stalled Machines share %s, %s", len(machines), list(common), contrast),
-			Remedy:    command(append([]string{"oc", "ibmcloud", "console", "machine/" + machines[0]}, flags...)...),
+			Remedy:    shell.Join(append([]string{"oc", "ibmcloud", "console", "machine/" + machines[0]}, flags...)...),
 		}})
 	}
 	return faults

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/shell"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase"
 )
 
@@ -78,7 +79,7 @@ func (s *Snapshot) describeUnknownPool(source Source) finding {
 		code: UnknownPool, certainty: Proven,
 		subject:  fmt.Sprintf("the user data in secret %s asks for MachineConfigPool %s, which does not exist", phrase.Quote(s.Secret), phrase.Quote(source.Pool)),
 		note:     "create that pool, or have new instances ask for " + phrase.Quote(instead),
-		commands: []string{s.editSecret(command("jq", "--arg", "pool", instead, edit))},
+		commands: []string{s.editSecret(shell.Join("jq", "--arg", "pool", instead, edit))},
 	}
 }
 
@@ -142,7 +143,7 @@ func (c *checker) checkAuthorities(source Source, poolIsUnknown bool) {
 		code: StaleCA, certainty: Proven,
 		subject:  "the user data in secret " + phrase.Quote(c.Secret) + " " + problem,
 		note:     "mended user data reaches only new instances",
-		commands: []string{c.editSecret(command("jq", edit), managed)},
+		commands: []string{c.editSecret(shell.Join("jq", edit), managed)},
 	})
 }
 
