@@ -133,9 +133,12 @@ func (c *setCheck) checkJoinPath(ctx context.Context, t template.Template, resul
 		}))
 		// A cause that a failed read may hide is not known to be gone.
 		hidden := slices.DeleteFunc(m.causes, func(old rootcause.Cause) bool {
-			_, isHidden := report.Hiding(old.Code)
+			_, isHidden := report.Hiding(old.Code, m.unread...)
 			return !isHidden || slices.ContainsFunc(report.Causes, func(cause rootcause.Cause) bool { return cause.Code == old.Code })
 		})
+		if len(hidden) == 0 {
+			m.unread = report.Unread()
+		}
 		m.causes, m.pathDueSince, m.pathWasRead = slices.Concat(report.Causes, hidden), time.Time{}, true
 	}
 	for _, cause := range m.causes {

@@ -50,6 +50,8 @@ type memory struct {
 	pathDueSince time.Time
 	pathWasRead  bool
 	causes       []rootcause.Cause
+	// unread is what could not be read when the causes were found.
+	unread []string
 
 	templateWarnings, stallWarnings emitted
 }
