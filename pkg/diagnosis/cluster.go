@@ -25,9 +25,10 @@ func readEvents(ctx context.Context, cluster client.Reader, about client.Object)
 	if err := cluster.List(ctx, &list, client.InNamespace(about.GetNamespace())); err != nil {
 		return nil, []string{gap("events", err)}
 	}
-	for _, event := range list.Items {
-		if event.InvolvedObject.UID == about.GetUID() {
-			events = append(events, event)
+	uid := about.GetUID()
+	for i := range list.Items {
+		if list.Items[i].InvolvedObject.UID == uid {
+			events = append(events, list.Items[i])
 		}
 	}
 	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })

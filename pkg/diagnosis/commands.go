@@ -2,13 +2,13 @@ package diagnosis
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/shell"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
@@ -32,21 +32,9 @@ type Commands struct {
 	ClusterFlags []string
 }
 
-var plainWord = regexp.MustCompile(`^[-\w./:=,@]+$`)
-
-func line(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
-
 // ClusterWide returns an oc command that names no namespace.
 func (c Commands) ClusterWide(why string, args ...string) Step {
-	return Step{Why: why, Command: line(slices.Concat([]string{"oc"}, c.ClusterFlags, args)...)}
+	return Step{Why: why, Command: shell.Join(slices.Concat([]string{"oc"}, c.ClusterFlags, args)...)}
 }
 
 // OC returns an oc command in the namespace of the Machines.
@@ -56,7 +44,7 @@ func (c Commands) OC(why string, args ...string) Step {
 
 // Plugin returns a command of the plugin. It puts the flags last: oc does not find a plugin's name after them.
 func (c Commands) Plugin(why string, args ...string) Step {
-	return Step{Why: why, Command: line(slices.Concat([]string{"oc", "ibmcloud"}, args, c.pluginFlags())...)}
+	return Step{Why: why, Command: shell.Join(slices.Concat([]string{"oc", "ibmcloud"}, args, c.pluginFlags())...)}
 }
 
 func (c Commands) pluginFlags() []string {
@@ -91,7 +79,7 @@ func (c Commands) controllerPods() Step {
 
 func (c Commands) log(container, about string) Step {
 	step := c.ClusterWide("Read the "+container+"'s log", "-n", DefaultNamespace, "logs", "deploy/"+kube.Deployment, "-c", container)
-	step.Command += " | " + line("grep", about)
+	step.Command += " | " + shell.Join("grep", about)
 	return step
 }
 
@@ -191,7 +179,7 @@ func (c Commands) etcdCaution() *Caution {
 // CloudCommand returns an "ibmcloud is" command. It names the region, since that
 // tool works in the one last targeted.
 func CloudCommand(region string, args ...string) string {
-	return line("ibmcloud", "target", "-r", region) + " && " + line(append([]string{"ibmcloud", "is"}, args...)...)
+	return shell.Join("ibmcloud", "target", "-r", region) + " && " + shell.Join(append([]string{"ibmcloud", "is"}, args...)...)
 }
 
 func ibmcloud(server *cloud.Server, verb string, flags ...string) string {

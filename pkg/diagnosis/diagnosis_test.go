@@ -2,7 +2,6 @@ package diagnosis
 
 import (
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -389,14 +388,6 @@ func TestOnlyABudgetThatForbidsTheEvictionIsBlamed(t *testing.T) {
 		if got := holdingBudget(&pod, []policyv1.PodDisruptionBudget{budget}); (got != "") != c.blamed {
 			t.Errorf("%s: the blame goes to %q", name, got)
 		}
-	}
-}
-
-func TestAShellReadsBackEveryWordOfACommand(t *testing.T) {
-	words := []string{"plain", "", "two words", "it's", "$HOME", "a;b", `{"a":"*"}`}
-	got, err := exec.CommandContext(t.Context(), "sh", "-c", line(append([]string{"printf", "%s|"}, words...)...)).Output()
-	if want := strings.Join(words, "|") + "|"; err != nil || string(got) != want {
-		t.Errorf("got %q and %v, want %q", got, err, want)
 	}
 }
 

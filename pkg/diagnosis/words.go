@@ -17,11 +17,11 @@ import (
 
 func (w writer) notSeen(f triage.Finding) Diagnosis {
 	name := w.Machine.Name
-	switch {
-	case f.Code == triage.Paused:
+	switch f.Code {
+	case triage.Paused:
 		return say(NotSeen, "the Machine is paused, so this provider leaves it alone: "+
 			triage.Condition(w.Machine.Status.Conditions, triage.PausedCondition).Message, w.run.showMachine(name))
-	case f.Code == triage.Refused:
+	case triage.Refused:
 		return say(NotSeen, "the machine controller refuses the Machine: "+w.Refusal().Message, w.run.editMachine(name))
 	default:
 		return say(NotSeen, "the machine controller has not looked at the Machine yet; if that lasts, it is not running",
