@@ -117,13 +117,16 @@ func (p *process) spring(what string) trap {
 	return sprung
 }
 
-// crash kills the process, and starts another soon. The caller holds the mutex.
+// crash kills the process, and starts another soon unless it was deposed.
+// The caller holds the mutex.
 func (p *process) crash() {
 	if w := p.world; p.ctx.Err() == nil {
 		p.kill()
 		w.note("the controller dies")
 		w.disturbedAt = time.Now()
-		w.after(time.Second, w.startProcess)
+		if p == w.process {
+			w.after(time.Second, w.startProcess)
+		}
 	}
 }
 
@@ -164,6 +167,9 @@ func (t cloudTransport) RoundTrip(request *http.Request) (*http.Response, error)
 		sent := request.Clone(ctx)
 		sent.Body = io.NopCloser(bytes.NewReader(body))
 		response, err = w.cloud.Transport().RoundTrip(sent) //nolint:bodyclose // It is the caller's, or else only memory.
+		if err == nil && response.StatusCode == http.StatusTooManyRequests {
+			w.do(func() { w.unreadableFor(0) })
+		}
 		return err
 	})
 	if err != nil {
@@ -184,6 +190,7 @@ func (r recorder) Event(object runtime.Object, _, reason, message string) {
 		w.note("event on %s: %s: %s", name, reason, message)
 		w.activeAt = time.Now()
 		w.lives[name].announcedAt = time.Now()
+		w.lives[name].warnedOfMember = w.lives[name].warnedOfMember || reason == "PoolMemberNotRemoved"
 	}
 }
 

@@ -79,7 +79,7 @@ func (c cachedClient) Get(ctx context.Context, key client.ObjectKey, into client
 		return liveReader{c.p}.Get(ctx, key, into)
 	}
 	defer c.p.world.lock()()
-	if kindOf(into) == "Machine" && c.p.world.beginPass(ctx, key.Name) {
+	if kindOf(into) == "Machine" && c.p.world.beginPass(ctx, c.p, key.Name) {
 		if old := c.p.rewound(key.Name); old != nil {
 			copyInto(into, old)
 			return nil

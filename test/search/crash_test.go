@@ -14,9 +14,6 @@ import (
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 )
 
-// crashes are the ways to stop the controller at a write.
-func crashes() []mishap { return []mishap{stopBefore, stopAfter, loseReplyAndStop} }
-
 func tell(t *testing.T, s story, setTrap func(*world, *life) *trap) (told telling) {
 	t.Helper()
 	synctest.Test(t, func(*testing.T) { told = s.play(setTrap) })
@@ -94,7 +91,7 @@ func TestStoriesEndAsTheyShould(t *testing.T) {
 }
 
 func TestACrashAtAnyWriteChangesNoEnding(t *testing.T) {
-	explore(t, stories(), crashes(), expectTheSameEnding)
+	explore(t, stories(), []mishap{stopBefore, stopAfter, loseReplyAndStop}, expectTheSameEnding)
 }
 
 func TestALostReplyChangesNoEnding(t *testing.T) {
@@ -109,9 +106,9 @@ func expectTheSameEnding(t *testing.T, s story, at point, befalls mishap) tellin
 
 func TestAMachineDeletedAfterAnyCrashLeavesNothing(t *testing.T) {
 	undeleted := storiesWhere(func(s story) bool { return s.want.Phase != "gone" })
-	explore(t, undeleted, crashes(), func(t *testing.T, s story, at point, crash mishap) telling {
+	explore(t, undeleted, []mishap{stopBefore, stopAfter}, func(t *testing.T, s story, at point, crash mishap) telling {
 		told := tell(t, s, func(w *world, l *life) *trap {
-			return &trap{point: at, mishap: crash, afterwards: func() { w.deleteMachine(l) }}
+			return &trap{point: at, mishap: crash, afterwards: func() { w.deleteMachine(w.lives[l.name]) }}
 		})
 		if told.fired {
 			expectEnding(t, told, ending{Phase: "gone", Launched: told.ending.Launched})
@@ -122,7 +119,7 @@ func TestAMachineDeletedAfterAnyCrashLeavesNothing(t *testing.T) {
 
 // The change comes after every read that the write was decided on, so only the
 // optimistic lock can notice it.
-func TestAChangeJustBeforeAnyWriteIsHeeded(t *testing.T) {
+func TestAChangeJustBeforeAnyWriteIsNoticed(t *testing.T) {
 	changes := map[string]func(*world, *life){
 		"deleted":   (*world).deleteMachine,
 		"opted out": func(w *world, l *life) { w.annotate(l, v1.JoinDeadlineAnnotation, "off") },

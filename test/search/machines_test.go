@@ -3,8 +3,6 @@ package search
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -28,12 +26,13 @@ const (
 
 type providerSpec = v1.IBMCloudMachineProviderSpec
 
-// life is the truth about one Machine. No name is used twice.
+// life is the truth about one Machine object. A name can have several in turn.
 type life struct {
 	name     string
 	versions []*machinev1.Machine
-	// changedAt is the time of the last version.
-	changedAt time.Time
+	// These are the last times at which it changed, had addresses and was held for its join path.
+	changedAt, addressedAt, heldAt time.Time
+	whenGone                       func()
 	// rewind is how many versions back the next cached read goes.
 	rewind int
 
@@ -43,6 +42,8 @@ type life struct {
 	doom string
 	// specEdited is set once its pools may have changed.
 	specEdited bool
+	// warnedOfMember is set once an event has said that one of its pool members is left.
+	warnedOfMember bool
 	// replaced is the server that the controller removed as stuck.
 	replaced string
 
@@ -51,6 +52,12 @@ type life struct {
 }
 
 func (l *life) remember(machine *machinev1.Machine) {
+	if len(l.versions) > 0 && len(l.latest().Status.Addresses) > 0 {
+		l.addressedAt = time.Now()
+	}
+	if len(l.versions) > 0 && isHeld(l.latest()) {
+		l.heldAt = time.Now()
+	}
 	l.versions, l.changedAt = append(l.versions, machine), time.Now()
 }
 
@@ -60,8 +67,10 @@ func (l *life) latest() *machinev1.Machine { return l.versions[len(l.versions)-1
 type trait func(*world, *life, *machinev1.Machine, *providerSpec)
 
 // addMachine creates a Machine, with tags.
-func (w *world) addMachine(traits ...trait) *life {
-	l := w.newLife(w.newName())
+func (w *world) addMachine(traits ...trait) *life { return w.addMachineNamed(w.newName(), traits...) }
+
+func (w *world) addMachineNamed(name string, traits ...trait) *life {
+	l := w.newLife(name)
 	machine := &machinev1.Machine{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: l.name,
 		Labels: map[string]string{machinev1.MachineClusterIDLabel: clusterID, roleLabel: "worker"},
@@ -90,9 +99,17 @@ func (w *world) addMachine(traits ...trait) *life {
 func (w *world) newName() string { return fmt.Sprintf("%s-m%02d", clusterID, len(w.lives)) }
 
 func (w *world) newLife(name string) *life {
-	l := &life{name: name}
-	w.lives[l.name] = l
+	l := &life{name: name, whenGone: func() {}}
+	w.lives[name], w.allLives = l, append(w.allLives, l)
 	return l
+}
+
+// machineOf returns nil for a Machine that is gone, whoever has its name now.
+func (w *world) machineOf(l *life) *machinev1.Machine {
+	if w.lives[l.name] != l {
+		return nil
+	}
+	return w.api.machine(l.name)
 }
 
 // copyMachine does what `oc get -o yaml`, a new name and `oc create` do.
@@ -110,13 +127,15 @@ func (w *world) copyMachine(original *life) *life {
 }
 
 func (w *world) deleteMachine(l *life) {
-	w.note("Machine %s is deleted", l.name)
-	_ = w.api.delete(keyOf(l.latest()), nil) // It may be gone already.
+	if machine := w.machineOf(l); machine != nil {
+		w.note("Machine %s is deleted", l.name)
+		must(0, w.api.delete(keyOf(machine), nil))
+	}
 }
 
 // edit changes a Machine's metadata or spec, if it still exists.
 func (w *world) edit(l *life, what string, change func(*machinev1.Machine)) {
-	if machine := w.api.machine(l.name).DeepCopy(); machine != nil {
+	if machine := w.machineOf(l).DeepCopy(); machine != nil {
 		w.note("Machine %s is edited: %s", l.name, what)
 		change(machine)
 		must(w.api.update(machine, false))
@@ -139,15 +158,6 @@ func (w *world) annotate(l *life, key, value string) {
 			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, key, value)
 		}
 	})
-}
-
-// everyLife returns the Machines that there have ever been, oldest first.
-func (w *world) everyLife() []*life {
-	var lives []*life
-	for _, name := range slices.Sorted(maps.Keys(w.lives)) {
-		lives = append(lives, w.lives[name])
-	}
-	return lives
 }
 
 func fated(fates ...fate) trait {
@@ -188,6 +198,13 @@ func masterByHook(_ *world, _ *life, machine *machinev1.Machine, _ *providerSpec
 
 func masterByUserData(_ *world, _ *life, _ *machinev1.Machine, spec *providerSpec) {
 	spec.UserDataSecret.Name = "master-user-data"
+}
+
+// aged has a Machine spend some of its approval window before the controller first sees it.
+func aged(age time.Duration) trait {
+	return func(_ *world, _ *life, machine *machinev1.Machine, _ *providerSpec) {
+		machine.CreationTimestamp = metav1.NewTime(time.Now().Add(-age).Truncate(time.Second))
+	}
 }
 
 func misspeltImage(_ *world, l *life, _ *machinev1.Machine, spec *providerSpec) {

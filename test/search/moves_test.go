@@ -1,15 +1,13 @@
 package search
 
 import (
-	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
-	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
@@ -27,6 +25,8 @@ func moves() map[string]move {
 		"stale read":         staleReadMove,
 		"slow watch":         slowWatchMove,
 		"restart":            func(_ *rapid.T, w *world) func() { return w.process.crash },
+		"upset the cluster":  upsetMove,
+		"block the path":     joinPathMove,
 		"trap a call":        trapMove,
 		"race a call":        raceMove,
 		"cloud fault":        cloudFaultMove,
@@ -39,7 +39,7 @@ func moves() map[string]move {
 }
 
 func drawLife(t *rapid.T, w *world) *life {
-	lives := w.everyLife()
+	lives := w.allLives
 	return lives[len(lives)-1-rapid.IntRange(0, maxMachines-1).Draw(t, "machine")%len(lives)]
 }
 
@@ -50,8 +50,25 @@ func (w *world) forAWhile(lasts time.Duration, undo func()) {
 	w.after(lasts, once)
 }
 
+func (w *world) unreadableFor(span time.Duration) {
+	if until := time.Now().Add(span); until.After(w.unreadableUntil) {
+		w.unreadableUntil = until
+	}
+}
+
 func drawSpan(t *rapid.T) time.Duration {
 	return pick(t, "span", 3*time.Second, 20*time.Second, 90*time.Second, 6*time.Minute)
+}
+
+func upsetMove(t *rapid.T, w *world) func() {
+	upset, span := pick(t, "upset", (*world).overlapLeaders, (*world).overlapLeaders, (*world).hibernate), drawSpan(t)
+	return func() { upset(w, span) }
+}
+
+func joinPathMove(t *rapid.T, w *world) func() {
+	obstacle := pick(t, "obstacle", simulator.SecurityGroupBlocks, simulator.NetworkACLBlocks, simulator.RouteDrops, simulator.NoListener)
+	span := pick(t, "span", 90*time.Second, 6*time.Minute)
+	return func() { w.blockJoinPath(obstacle, span) }
 }
 
 func reconcileMove(t *rapid.T, w *world) func() {
@@ -107,14 +124,20 @@ func cloudFaultMove(t *rapid.T, w *world) func() {
 	span := drawSpan(t)
 	return func() {
 		w.note("for %s, the cloud has the fault %+v", span, fault)
+		w.unreadableFor(span + time.Minute) // A call can hang for longer than the fault lasts.
 		w.forAWhile(span, w.cloud.Inject(fault))
 	}
 }
 
 func credentialsMove(t *rapid.T, w *world) func() {
-	how, span := pick(t, "credentials", "rotated", "revoked", "removed", "rejected", "another account's"), drawSpan(t)
+	how, span := pick(t, "credentials", "rotated", "revoked", "removed", "rejected", "blind to the resource group", "another account's"), drawSpan(t)
 	return func() {
+		// A 404 after an accepted delete is believed, whatever the key can see by then.
+		if blinds := how == "blind to the resource group" || how == "another account's"; blinds && slices.ContainsFunc(w.existing(), wasDeleted) {
+			return
+		}
 		w.note("for %s, the credentials are %s", span, how)
+		w.unreadableFor(span)
 		switch how {
 		case "rotated":
 			w.useKey(w.cloud.AddAPIKey("", ""))
@@ -124,8 +147,11 @@ func credentialsMove(t *rapid.T, w *world) func() {
 			_ = w.api.delete(objectKey{"Secret", credentialsSecret}, nil) // It may be removed already.
 		case "rejected":
 			w.useKey("no-such-key")
+		case "blind to the resource group":
+			w.wasBlind = true
+			w.forAWhile(span, w.cloud.Hide("", w.infra.ResourceGroup.ID))
 		default:
-			w.wrongAccount = true
+			w.wasBlind = true
 			w.useKey(w.cloud.AddAccount(simulator.Account{}).APIKey)
 		}
 		w.forAWhile(span, func() {
@@ -134,6 +160,8 @@ func credentialsMove(t *rapid.T, w *world) func() {
 		})
 	}
 }
+
+func wasDeleted(server simulator.Server) bool { return !server.DeletingAt.IsZero() }
 
 func createMove(t *rapid.T, w *world) func() {
 	traits := drawTraits(t)
@@ -155,97 +183,4 @@ func memberMove(t *rapid.T, w *world) func() {
 			}
 		}
 	}
-}
-
-// meddleMove is what a person does to one Machine, or to its instance.
-func meddleMove(t *rapid.T, w *world) func() {
-	l := drawLife(t, w)
-	switch what := pick(t, "meddling", "console", "join", "delete", "deadline", "attempt", "spec", "copy", "promote"); what {
-	case "console":
-		action := pick(t, "console", "rename", "delete", "stop", "start", "fail")
-		return func() { w.useConsole(l, action) }
-	case "join":
-		return func() { lateNode(w, l) }
-	case "delete":
-		return func() { w.deleteMachine(l) }
-	case "deadline":
-		value := pick(t, "deadline", "", "off", "soon", "4m")
-		return func() { w.annotate(l, v1.JoinDeadlineAnnotation, value) }
-	case "attempt":
-		value := pick(t, "attempt", "", "{garbled")
-		return func() { w.annotate(l, v1.ReplacementAnnotation, value) }
-	case "spec":
-		return specMove(t, w, l)
-	case "copy":
-		return func() {
-			if len(w.api.objects.ofKind("Machine")) < maxMachines && w.api.machine(l.name) != nil {
-				w.copyMachine(l)
-			}
-		}
-	default:
-		return func() { promote(w, l) }
-	}
-}
-
-func specMove(t *rapid.T, w *world, l *life) func() {
-	field, pools, span := pick(t, "field", "tags", "pools", "vpc", "resource group", "region"), pick(t, "pools", 0, 1, 3), drawSpan(t)
-	return func() {
-		w.editSpec(l, "its "+field, func(spec *providerSpec) {
-			switch field {
-			case "tags":
-				spec.Tags = []v1.TagSpecs{{Name: "edit", Value: fmt.Sprint(w.api.version)}}
-			case "pools":
-				spec.LoadBalancerPoolMembers = w.poolEntries(pools)
-			case "vpc":
-				spec.VPC, l.doom = "no-such-vpc", "its spec was spoilt"
-			case "resource group":
-				spec.ResourceGroup, l.doom = "no-such-group", "its spec was spoilt"
-			default:
-				spec.Region, l.doom = "not a region", "its spec was spoilt"
-			}
-		})
-		w.forAWhile(span, func() { w.mendSpecs() })
-	}
-}
-
-// mendSpecs mends every Machine, since a copy inherits a spoilt spec.
-func (w *world) mendSpecs() {
-	for _, l := range w.everyLife() {
-		if l.specEdited {
-			w.editSpec(l, "its spec is mended", func(spec *providerSpec) {
-				spec.VPC, spec.ResourceGroup, spec.Region = w.infra.VPC.Name, w.infra.ResourceGroup.Name, w.infra.Region
-			})
-		}
-	}
-}
-
-// useConsole acts on a Machine's instance once its id is on record. Before
-// that, its name is all that ties it to the Machine.
-func (w *world) useConsole(l *life, action string) {
-	servers := w.serversOf(l)
-	if len(servers) == 0 || ptr.Deref(statusOf(l.latest()).InstanceID, "") != servers[0].ID {
-		return
-	}
-	// Freeing the name under a repeated create call lets it make a second instance.
-	if l.launches > w.endingOf(l).Launched && time.Since(l.launchedAt) < 2*time.Minute {
-		return
-	}
-	server := servers[0]
-	var err error
-	switch action {
-	case "rename":
-		err = w.cloud.RenameServer(server.ID, fmt.Sprintf("renamed-%d", len(w.journal)))
-	case "delete":
-		w.servers[server.ID].deletedByHand = true
-		l.doom, err = "its instance was deleted", w.cloud.DeleteServer(server.ID)
-	case "stop":
-		err = w.cloud.StopServer(server.ID)
-	case "start":
-		w.servers[server.ID].revivedAt, err = time.Now(), w.cloud.StartServer(server.ID)
-	default:
-		if server.Status != simulator.Deleting {
-			l.doom, err = "its instance failed", w.cloud.FailServer(server.ID, "cannot_start_compute")
-		}
-	}
-	w.note("in the console: %s %s (error: %v)", action, server.ID, err)
 }

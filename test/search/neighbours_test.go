@@ -24,9 +24,9 @@ const never = time.Duration(1 << 62)
 type fate struct {
 	// csrAfter runs from its boot to its kubelet's CSR, and nodeAfter from the
 	// approval of that to its Node.
-	csrAfter, nodeAfter time.Duration
-	failsToBoot         bool
-	failedDeletions     int
+	csrAfter, nodeAfter      time.Duration
+	failsToBoot, neverStarts bool
+	failedDeletions          int
 }
 
 var stuck = fate{csrAfter: never}
@@ -48,6 +48,9 @@ type host struct {
 
 	csrAt, approvedAt, nodeAt time.Time
 	linking                   bool
+	// unlinkable is set for a Node that was linked to an earlier Machine. The
+	// nodelink controller remembers that by name, and does not link it again.
+	unlinkable bool
 	// revivedAt is when somebody last started it from the console.
 	revivedAt     time.Time
 	deletedByHand bool
@@ -65,7 +68,10 @@ func (w *world) existing() []simulator.Server {
 		h := &host{owner: owner, fate: owner.nextFate()}
 		w.servers[server.ID] = h
 		w.note("server %s of %s exists", server.ID, owner.name)
-		must(0, w.cloud.SetQuirks(server.ID, func(q *simulator.Quirks) { q.FailDeletes = h.failedDeletions }))
+		must(0, w.cloud.SetQuirks(server.ID, func(q *simulator.Quirks) {
+			// Bare metal that never starts could not even be deleted.
+			q.FailDeletes, q.HoldBoot = h.failedDeletions, h.neverStarts && server.Kind == simulator.Virtual
+		}))
 		if h.failsToBoot {
 			owner.doom = "its instance failed"
 			must(0, w.cloud.FailServer(server.ID, "cannot_start_compute"))
@@ -83,7 +89,7 @@ func (w *world) runKubelet(server simulator.Server) {
 	switch h := w.servers[server.ID]; {
 	case h.owner == nil || !h.nodeAt.IsZero() || server.Status != simulator.Running:
 	case h.csrAt.IsZero():
-		if time.Since(server.RunningAt) >= h.csrAfter {
+		if time.Since(server.RunningAt) >= h.csrAfter && w.blockedAt.IsZero() {
 			w.sendCSR(server)
 		}
 	case h.approvedAt.IsZero():
@@ -115,7 +121,11 @@ func (w *world) wouldApprove(h *host) bool {
 	machine := w.api.machine(name)
 	return machine != nil && machine.Status.NodeRef == nil && w.node(name) == nil &&
 		hasAddress(machine, corev1.NodeInternalDNS, name) &&
-		h.csrAt.Sub(machine.CreationTimestamp.Time) < 2*time.Hour
+		inApprovalWindow(h.csrAt, machine)
+}
+
+func inApprovalWindow(at time.Time, machine *machinev1.Machine) bool {
+	return at.Sub(machine.CreationTimestamp.Time) < 2*time.Hour
 }
 
 func hasAddress(machine *machinev1.Machine, addressType corev1.NodeAddressType, address string) bool {
@@ -153,7 +163,7 @@ func (w *world) linkNodes() {
 	for _, node := range all[*corev1.Node](w.api.objects) {
 		h := w.servers[serverIDOf(node)]
 		machine := w.machineFor(node)
-		if h.linking || machine == nil || machine.Status.NodeRef != nil {
+		if h.linking || h.unlinkable || machine == nil || machine.Status.NodeRef != nil {
 			continue
 		}
 		h.linking = true

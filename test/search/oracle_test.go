@@ -3,12 +3,13 @@ package search
 import (
 	"bytes"
 	"context"
-	"net/http"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -24,30 +25,49 @@ import (
 // Machine can be locked, and answers for what is true when it lands.
 type pass struct {
 	// life is nil for a background job.
-	life  *life
-	began time.Time
+	life    *life
+	began   time.Time
+	process *process
 	// versions are those that the Machine had by then.
 	versions []*machinev1.Machine
 	// read holds the live reads: "GET " and a kind, or the end of a cloud path.
 	read map[string]bool
 }
 
-// maxPasses is far beyond any honest run, and ends one that spins.
-const maxPasses = 10000
+// maxBurst is far more reconciles than an honest run makes in five seconds.
+const maxBurst = 300
 
 // beginPass reports whether this is a reconcile's first read.
-func (w *world) beginPass(ctx context.Context, name string) bool {
+func (w *world) beginPass(ctx context.Context, p *process, name string) bool {
 	id := crcontroller.ReconcileIDFromContext(ctx)
 	if id == "" || w.passes[id] != nil {
 		return false
 	}
 	l := w.lives[name]
-	if len(w.passes) == maxPasses {
-		w.breach("P7", "%s is reconciled without end", name)
-		w.process.kill()
+	if time.Since(w.burstAt) > 5*time.Second {
+		w.burstAt, w.burst = time.Now(), 0
 	}
-	w.passes[id] = &pass{life: l, began: time.Now(), versions: l.versions, read: map[string]bool{}}
+	if w.burst++; w.burst > maxBurst {
+		w.endSpin(l)
+	}
+	w.passes[id] = &pass{life: l, began: time.Now(), process: p, versions: l.versions, read: map[string]bool{}}
 	return true
+}
+
+// endSpin stops reconciles that cause each other. Two leaders may do that while
+// their views of the cloud differ, which ends when the deposed one exits.
+func (w *world) endSpin(l *life) {
+	w.burst = 0
+	for _, p := range w.processes {
+		if p != w.process && p.ctx.Err() == nil {
+			w.note("a deposed leader exits")
+			p.kill()
+			return
+		}
+	}
+	before := l.versions[max(0, len(l.versions)-2)]
+	w.breach("P7", "%s is reconciled without end: %s", l.name, must(jsonpatch.CreateMergePatch(must(json.Marshal(before)), must(json.Marshal(l.latest())))))
+	w.process.kill()
 }
 
 func (w *world) passOf(ctx context.Context) *pass {
@@ -104,6 +124,9 @@ func (w *world) judgeMachineWrite(during *pass, was, is *machinev1.Machine) {
 		return
 	}
 	before, after := statusOf(was), statusOf(is)
+	if after.JoinHold != nil && before.JoinHold == nil {
+		w.judgeNewHold(during)
+	}
 	if after.Launch != nil && before.Launch == nil && is.DeletionTimestamp != nil {
 		w.breach("P5", "%s: a launch was noted on a deleted Machine", l.name)
 	}
@@ -128,9 +151,12 @@ func (w *world) judgeAttempt(during *pass, was, is *machinev1.Machine) {
 		w.breach("P3", "%s is control plane or has had a Node, and a replacement was begun", l.name)
 	case optedOut(was) || was.DeletionTimestamp != nil:
 		w.breach("P5", "%s is opted out or deleted, and a replacement was begun", l.name)
+	case !inApprovalWindow(during.began.Add(15*time.Minute-time.Second), was):
+		w.breach("P4", "%s: a replacement was begun too late for its CSR to be approved", l.name)
 	default:
 		w.requireLiveReads(during, "a replacement was begun", "GET Machine", "GET NodeList", id)
 		w.judgeStuck(during, id)
+		w.judgeHold(during)
 	}
 }
 
@@ -138,10 +164,18 @@ func (w *world) judgeAttempt(during *pass, was, is *machinev1.Machine) {
 // join deadline.
 func (w *world) judgeStuck(during *pass, id string) {
 	server, exists := w.cloud.Server(id)
+	since, deadline := server.RunningAt, joinDeadline
+	if since.IsZero() {
+		since, deadline = server.CreatedAt, provisionDeadline
+	}
+	// Stored times are in whole seconds.
+	deadline -= time.Second
 	switch h := w.servers[id]; {
 	case !exists:
-	case server.RunningAt.IsZero() || time.Since(server.RunningAt) < joinDeadline:
+	case time.Since(since) < deadline:
 		w.breach("P4", "%s was taken for stuck before its deadline", id)
+	case time.Since(during.process.startedAt) < deadline:
+		w.breach("P4", "%s was taken for stuck by a process that had not watched it for long enough", id)
 	case !h.csrAt.IsZero() && h.csrAt.Before(during.began) && !w.stockRBAC:
 		w.breach("P4", "%s was taken for stuck although it sent a CSR", id)
 	}
@@ -156,9 +190,9 @@ func (w *world) judgeFailure(during *pass, machine *machinev1.Machine) {
 		}
 	}
 	// A link that lands after the instance was deleted leaves no way to join, and
-	// another account's key finds none of the names in a spec.
+	// a blind key finds none of the names in a spec.
 	linkedTooLate := l.replaced != "" && machine.Status.NodeRef != nil
-	if l.doom == "" && !linkedTooLate && !w.wrongAccount {
+	if l.doom == "" && !linkedTooLate && !w.wasBlind {
 		w.breach("P6", "%s was failed for no lasting reason: %s", l.name, ptr.Deref(machine.Status.ErrorMessage, ""))
 	}
 	switch message := ptr.Deref(machine.Status.ErrorMessage, ""); {
@@ -187,135 +221,6 @@ func (w *world) judgeRemoval(object client.Object) {
 	}
 }
 
-// judgeCloudWrite judges a request as it leaves, whatever the cloud makes of it.
-func (w *world) judgeCloudWrite(during *pass, method, path string, body []byte) {
-	servers := w.existing()
-	switch parts := strings.Split(path, "/")[2:]; parts[0] {
-	case "instances", "bare_metal_servers":
-		if len(parts) == 1 {
-			w.judgeLaunch(during)
-		} else if server, exists := w.cloud.Server(parts[1]); exists {
-			w.judgeServerWrite(during, server, method == http.MethodDelete || strings.HasSuffix(path, "/stop"))
-		}
-	case "load_balancers":
-		if method != http.MethodPost {
-			w.judgeMemberWrite(method, parts[3], parts[len(parts)-1], servers)
-		}
-	case "tags":
-		for _, server := range servers {
-			if w.servers[server.ID].owner == nil && bytes.Contains(body, []byte(server.ID)) {
-				w.breach("P2", "the tags of %s, which is no Machine's, were changed", server.ID)
-			}
-		}
-	}
-}
-
-func (w *world) judgeLaunch(during *pass) {
-	l := during.life
-	w.requireLiveReads(during, "an instance was launched", "GET Machine")
-	l.launches, l.launchedAt = l.launches+1, time.Now()
-	switch machine := w.api.machine(l.name); {
-	case machine == nil || statusOf(machine).Launch == nil:
-		w.breach("P1", "%s launched without a note", l.name)
-	case hadNode(during.versions):
-		w.breach("P3", "%s has had a Node, and launched again", l.name)
-	case specOf(machine).Profile == scarceProfile && len(specOf(machine).FallbackProfiles) == 0:
-		l.doom = "there is no capacity"
-	}
-}
-
-func (w *world) judgeServerWrite(during *pass, server simulator.Server, destructive bool) {
-	l, h := during.life, w.servers[server.ID]
-	if l == nil || h.owner != l {
-		w.breach("P2", "server %s (%s) was changed, and not for its own Machine", server.ID, server.Name)
-		return
-	}
-	if l.announcedAt.Before(during.began) || l.loggedAt.Before(during.began) {
-		w.breach("P8", "%s: server %s was changed without both an event and a log line", l.name, server.ID)
-	}
-	if !destructive || server.Status == simulator.Deleting {
-		return
-	}
-	machine := during.versions[len(during.versions)-1]
-	for _, pool := range w.infra.Pools {
-		if !l.specEdited && listsPool(machine, pool) && w.isMember(pool, server.Address) && !w.isReused(server.Address) {
-			w.breach("pools", "%s: server %s is being removed while it is in pool %s", l.name, server.ID, pool.Name)
-		}
-	}
-	if machine.DeletionTimestamp == nil {
-		w.judgeRetirement(during, machine, server)
-	} else if len(l.latest().Spec.LifecycleHooks.PreDrain) > 0 && hadNode(during.versions[:slices.IndexFunc(during.versions, isDeleted)]) {
-		w.breach("P3", "%s lost its instance before its pre-drain hook was removed", l.name)
-	}
-}
-
-func isDeleted(machine *machinev1.Machine) bool { return machine.DeletionTimestamp != nil }
-
-// judgeRetirement judges the removal of a server from a Machine that stays.
-func (w *world) judgeRetirement(during *pass, machine *machinev1.Machine, server simulator.Server) {
-	l, h := during.life, w.servers[server.ID]
-	w.requireLiveReads(during, "its instance was retired", "GET Machine", "GET NodeList", server.ID)
-	throughout := func(holds func(*machinev1.Machine) bool) bool {
-		return !slices.ContainsFunc(l.versions[len(during.versions)-1:], func(m *machinev1.Machine) bool { return !holds(m) })
-	}
-	switch {
-	case isControlPlane(machine):
-		w.breach("P3", "%s is control plane, and its instance was retired", l.name)
-	case hadNode(during.versions) || (!h.nodeAt.IsZero() && h.nodeAt.Before(during.began)):
-		w.breach("P3", "%s has had a Node, and its instance was retired", l.name)
-	case h.adopted:
-		w.breach("P3", "%s: an adopted instance was retired", l.name)
-	case throughout(optedOut):
-		w.breach("P4", "%s is opted out, and its instance was retired", l.name)
-	case machine.Spec.ProviderID != nil || len(machine.Status.Addresses) > 0:
-		w.breach("P3", "%s: its instance was retired while a Node could be linked", l.name)
-	case server.Status == simulator.Failed || !h.revivedAt.Before(during.began):
-		if strings.Contains(attemptOf(machine), server.ID) {
-			l.replaced = server.ID
-		}
-	case throughout(func(m *machinev1.Machine) bool { return !strings.Contains(attemptOf(m), server.ID) }):
-		w.breach("P4", "%s: %s was retired as stuck with no attempt on record", l.name, server.ID)
-	case l.replaced != "" && l.replaced != server.ID:
-		w.breach("P4", "%s: a second instance was replaced", l.name)
-	default:
-		l.replaced = server.ID
-	}
-}
-
-func (w *world) isMember(pool simulator.Pool, address string) bool {
-	return slices.ContainsFunc(w.cloud.Members(pool.ID), func(m simulator.Member) bool { return m.Address == address })
-}
-
-func listsPool(machine *machinev1.Machine, pool simulator.Pool) bool {
-	return slices.ContainsFunc(specOf(machine).LoadBalancerPoolMembers, func(m v1.LoadBalancerPoolMember) bool { return m.Pool == pool.Name })
-}
-
-// isReused reports whether an address has passed on from an instance that was
-// deleted in the console. A member with it may be its new holder's, and is left.
-func (w *world) isReused(address string) bool {
-	holders := slices.DeleteFunc(w.cloud.History(), func(s simulator.Server) bool { return s.Address != address })
-	return len(holders) > 1 && slices.ContainsFunc(holders, func(s simulator.Server) bool { return w.servers[s.ID] != nil && w.servers[s.ID].deletedByHand })
-}
-
-// judgeMemberWrite allows a member to go only if its server is going, or gone.
-func (w *world) judgeMemberWrite(method, poolID, memberID string, servers []simulator.Server) {
-	if method == http.MethodPut {
-		w.breach("pools", "a whole pool was replaced")
-	}
-	for _, member := range w.cloud.Members(poolID) {
-		i := slices.IndexFunc(servers, func(s simulator.Server) bool { return s.Address == member.Address })
-		if member.ID != memberID || i < 0 || member.CreatedAt.Before(servers[i].CreatedAt) {
-			continue
-		}
-		switch l := w.servers[servers[i].ID].owner; {
-		case l == nil:
-			w.breach("P2", "the member of %s, which is no Machine's, was changed", servers[i].ID)
-		case !l.specEdited && !slices.ContainsFunc(l.versions, func(m *machinev1.Machine) bool { return isDeleted(m) || statusOf(m).Retirement != nil }):
-			w.breach("pools", "%s was taken out of a pool that it should be in", l.name)
-		}
-	}
-}
-
 // judgeState checks what must hold at every moment.
 func (w *world) judgeState() {
 	seen := map[*life]bool{}
@@ -324,7 +229,7 @@ func (w *world) judgeState() {
 		case l == nil:
 		case seen[l]:
 			w.breach("P1", "%s has two instances", l.name)
-		case w.api.machine(l.name) == nil && w.recorded(server):
+		case w.machineOf(l) == nil && w.recorded(server):
 			w.breach("P1", "instance %s has outlived %s", server.ID, l.name)
 		case server.DeletingAt.IsZero():
 			// Where deleting frees a name at once, a repeated create can overlap it.

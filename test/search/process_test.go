@@ -40,6 +40,7 @@ type process struct {
 	world     *world
 	ctx       context.Context
 	kill      context.CancelFunc
+	startedAt time.Time
 	runnables []manager.Runnable
 
 	// The world's mutex guards these two.
@@ -56,13 +57,14 @@ type watchEvent struct {
 // startProcess starts a controller with no memory. The caller holds the mutex.
 func (w *world) startProcess() {
 	p := &process{
-		world:    w,
-		cache:    maps.Clone(w.api.objects),
-		handlers: map[string][]toolscache.ResourceEventHandler{},
-		events:   make(chan watchEvent, 1024),
+		world:     w,
+		startedAt: time.Now(),
+		cache:     maps.Clone(w.api.objects),
+		handlers:  map[string][]toolscache.ResourceEventHandler{},
+		events:    make(chan watchEvent, 1024),
 	}
 	p.ctx, p.kill = context.WithCancel(logr.NewContext(w.ctx, p.GetLogger()))
-	w.process = p
+	w.process, w.processes = p, append(w.processes, p)
 	w.note("the controller starts")
 
 	provider := controller.New(p.ctx, p, controller.Options{
@@ -215,7 +217,13 @@ func (p *process) rewound(name string) *machinev1.Machine {
 	if life.rewind == 0 {
 		return nil
 	}
-	old := life.versions[max(0, len(life.versions)-1-life.rewind)]
+	var versions []*machinev1.Machine
+	for _, bearer := range p.world.allLives {
+		if bearer.name == name {
+			versions = append(versions, bearer.versions...)
+		}
+	}
+	old := versions[max(0, len(versions)-1-life.rewind)]
 	life.rewind = 0
 	p.world.note("%s is read at version %s", name, old.ResourceVersion)
 	p.resync(old)

@@ -62,7 +62,7 @@ func runSequence(t *rapid.T) (broken, journal string) {
 func (w *world) repair() {
 	w.note("the faults stop")
 	w.trap, w.watchLag, w.activeAt = nil, promptWatch, time.Now()
-	for _, l := range w.lives {
+	for _, l := range w.allLives {
 		l.rewind = 0
 	}
 	for _, undo := range slices.Backward(w.repairs) {
@@ -83,6 +83,8 @@ func drawSettings(t *rapid.T) simulator.Settings {
 	s.AddressTime = pick(t, "address time", 0, time.Second, 7*time.Second)
 	s.PageSize = pick(t, "page size", 0, 2)
 	s.ListLag = pick(t, "list lag", 0, 4*time.Second, 30*time.Second)
+	s.ReadLag = pick(t, "read lag", 0, 0, 3*time.Second, 15*time.Second)
+	s.DeleteWhileStarting = rapid.Bool().Draw(t, "delete while starting")
 	s.ListNewAfter = pick(t, "list new after", 0, 45*time.Second)
 	s.ListOldestFirst = rapid.Bool().Draw(t, "oldest first")
 	s.DuplicateNameStatus = pick(t, "duplicate name status", http.StatusBadRequest, http.StatusConflict)
@@ -104,8 +106,9 @@ func drawTraits(t *rapid.T) []trait {
 	plain := func(*world, *life, *machinev1.Machine, *providerSpec) {}
 	profiles := pick(t, "profiles", []string{usualProfile}, []string{usualProfile}, []string{metalProfile},
 		[]string{scarceProfile, fallbackProfile}, []string{scarceProfile})
-	oddities := []trait{plain, plain, plain, plain, plain, plain, plain,
-		masterByLabel, masterByOwner, masterByHook, masterByUserData, installerMade, namesakeElsewhere, misspeltImage}
+	oddities := []trait{plain, plain, plain, plain, plain, plain, plain, plain, plain, plain,
+		masterByLabel, masterByOwner, masterByHook, masterByUserData, installerMade, namesakeElsewhere, misspeltImage,
+		aged(102 * time.Minute), aged(119 * time.Minute), otherClustersLabel, exported(true, false), exported(true, true), exported(false, false)}
 	return []trait{
 		withProfiles(profiles[0], profiles[1:]...),
 		inPools(pick(t, "pools", 0, 0, 1, 3)),
@@ -118,5 +121,5 @@ func drawTraits(t *rapid.T) []trait {
 func drawFate(t *rapid.T) fate {
 	aroundTheDeadline := joinDeadline + time.Duration(rapid.IntRange(-15, 90).Draw(t, "lateness"))*time.Second
 	return pick(t, "fate", stuck, stuck, fate{}, fate{csrAfter: aroundTheDeadline}, fate{nodeAfter: aroundTheDeadline},
-		fate{failsToBoot: true}, fate{csrAfter: never, failedDeletions: 1})
+		fate{failsToBoot: true}, fate{neverStarts: true}, fate{csrAfter: never, failedDeletions: 1})
 }

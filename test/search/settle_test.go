@@ -74,7 +74,8 @@ func (w *world) settle() {
 // deleteEverything wants all Machines to go without a trace. It is called without the mutex.
 func (w *world) deleteEverything() {
 	w.do(func() {
-		for _, l := range w.everyLife() {
+		for _, l := range w.allLives {
+			l.whenGone = func() {}
 			w.deleteMachine(l)
 		}
 	})
@@ -110,9 +111,9 @@ func (w *world) unsettledMachine(machine *machinev1.Machine) string {
 
 	server, status := servers[0], statusOf(machine)
 	switch {
-	case !slices.Contains([]simulator.Status{simulator.Running, simulator.Stopped, simulator.Failed}, server.Status):
+	case !slices.Contains([]simulator.Status{simulator.Running, simulator.Stopped, simulator.Failed}, server.Status) && !neverStarts(server):
 		return "has an instance in motion"
-	case ptr.Deref(machine.Spec.ProviderID, "") != providerIDFor(server) || ptr.Deref(status.InstanceID, "") != server.ID:
+	case namedInstance(machine) != server.ID || ptr.Deref(status.InstanceID, "") != server.ID:
 		return "does not record its instance"
 	case ptr.Deref(status.InstanceState, "") != string(server.Status):
 		return "does not show that its instance is " + string(server.Status)
@@ -133,6 +134,10 @@ func (w *world) unsettledMachine(machine *machinev1.Machine) string {
 	}
 }
 
+func neverStarts(server simulator.Server) bool {
+	return server.HoldBoot && server.Status == simulator.Starting
+}
+
 func hasTags(server simulator.Server, spec *providerSpec) bool {
 	return !slices.ContainsFunc(spec.Tags, func(tag v1.TagSpecs) bool { return !slices.Contains(server.Tags, tag.Name+":"+tag.Value) })
 }
@@ -141,15 +146,16 @@ func hasTags(server simulator.Server, spec *providerSpec) bool {
 // reason that it gives for keeping its instance is true.
 func (w *world) unjoined(machine *machinev1.Machine, server simulator.Server) string {
 	h, status := w.servers[server.ID], statusOf(machine)
-	if node := w.node(machine.Name); node != nil && w.machineFor(node) != nil && w.machineFor(node).Name == machine.Name {
+	if node := w.node(machine.Name); node != nil && !h.unlinkable && w.machineFor(node) != nil && w.machineFor(node).Name == machine.Name {
 		return "has yet to be linked"
 	}
-	if server.Status == simulator.Running && h.csrAfter != never && h.nodeAt.IsZero() {
+	if server.Status == simulator.Running && h.csrAfter != never && h.nodeAt.IsZero() && (h.csrAt.IsZero() || inApprovalWindow(h.csrAt, machine)) {
 		return "has yet to join"
 	}
 	truth := map[string]bool{
 		"ControlPlane":         isControlPlane(machine),
-		"InstanceAdopted":      h.adopted,
+		"InstanceAdopted":      predates(server, machine),
+		"InstanceStarting":     neverStarts(server) && optedOut(machine),
 		"JoinDeadlineOff":      optedOut(machine),
 		"JoinDeadlineInvalid":  optedOut(machine),
 		"InstanceNotRunning":   server.Status == simulator.Stopped,
@@ -190,10 +196,19 @@ func (w *world) unsettledPools() string {
 			}
 		}
 		for _, member := range w.cloud.Members(pool.ID) {
-			if !slices.Contains(required, member.Address) && !slices.Contains(allowed, member.Address) && !w.isReused(member.Address) {
+			if !slices.Contains(required, member.Address) && !slices.Contains(allowed, member.Address) && !w.mayBeLeft(member.Address) {
 				return fmt.Sprintf("pool %s still has %s", pool.Name, member.Address)
 			}
 		}
 	}
 	return ""
+}
+
+// mayBeLeft reports whether a member may stay because its instance was deleted
+// in the console, and its address is or may be another's by now.
+func (w *world) mayBeLeft(address string) bool {
+	return w.isReused(address) || slices.ContainsFunc(w.cloud.History(), func(s simulator.Server) bool {
+		h := w.servers[s.ID]
+		return s.Address == address && h != nil && h.deletedByHand && h.owner.warnedOfMember
+	})
 }

@@ -39,14 +39,17 @@ func (w *world) endingOf(l *life) ending {
 		end.Phase, end.Replacement = phaseOf(machine), statusOf(machine).Condition(v1.MachineReplacement).Reason
 	}
 	for _, h := range w.servers {
-		if h.owner == l && !h.adopted {
+		if h.owner != nil && h.owner.name == l.name && !h.adopted {
 			end.Launched++
 		}
 	}
 	return end
 }
 
-func stories() []story {
+func stories() []story { return append(everydayStories(), oddStories()...) }
+
+// everydayStories need nothing that a snapshot cannot hold.
+func everydayStories() []story {
 	const running, provisioned, failed = machinev1.PhaseRunning, machinev1.PhaseProvisioned, machinev1.PhaseFailed
 	const completed, cancelled = v1.MachineReplacementCompleted, v1.MachineReplacementCancelled
 	metal, master := withProfiles(metalProfile), []trait{masterByLabel, masterByHook, masterByUserData, inPools(3)}
@@ -62,7 +65,6 @@ func stories() []story {
 		{name: "remove a Node that came too late", traits: []trait{fated(stuck)}, prologue: hasServer(simulator.Deleting), turn: lateNode, want: ending{running, 2, completed}},
 		{name: "retire a failed instance and fail", traits: []trait{withProfiles(scarceProfile)}, prologue: hasServer(simulator.Pending), want: ending{failed, 1, ""}},
 		{name: "retire a failed instance and fall back", traits: []trait{withProfiles(scarceProfile, fallbackProfile)}, prologue: hasServer(simulator.Pending), want: ending{running, 2, ""}},
-		{name: "delete under a repeated create", traits: []trait{slowCreates}, prologue: hasServer(simulator.Running), turn: deletion, want: ending{"gone", 2, ""}},
 		{name: "leave a namesake alone", traits: []trait{namesakeElsewhere}, want: ending{failed, 0, ""}},
 		{name: "fail a copy", prologue: atRest, turn: func(w *world, l *life) { w.copyMachine(l) }, want: ending{running, 1, ""}},
 		{name: "a master joins three pools", traits: master, prologue: hasServer(simulator.Pending), want: ending{running, 1, ""}},
@@ -71,6 +73,29 @@ func stories() []story {
 		{name: "delete bare metal", traits: []trait{metal}, prologue: atRest, turn: deletion, want: ending{"gone", 1, ""}},
 		{name: "replace stuck bare metal", traits: []trait{metal, fated(stuck)}, prologue: awaitingNode, want: ending{running, 2, completed}},
 		{name: "give bare metal back", traits: []trait{metal, fated(stuck)}, prologue: poweringOff, turn: lateNode, want: ending{running, 1, cancelled}},
+	}
+}
+
+func oddStories() []story {
+	const running, provisioned, failed = machinev1.PhaseRunning, machinev1.PhaseProvisioned, machinev1.PhaseFailed
+	const completed = v1.MachineReplacementCompleted
+	deletion, startsNever := (*world).deleteMachine, fated(fate{neverStarts: true})
+	restoreAndDelete := func(w *world, l *life) {
+		w.restoreFromBackup(l)
+		w.after(10*time.Second, func() { w.deleteMachine(w.lives[l.name]) })
+	}
+	return []story{
+		{name: "delete under a repeated create", traits: []trait{slowCreates}, prologue: hasServer(simulator.Running), turn: deletion, want: ending{"gone", 2, ""}},
+		{name: "replace an instance that never starts", traits: []trait{startsNever}, prologue: hasServer(simulator.Starting), want: ending{running, 2, completed}},
+		{name: "delete an instance that never starts", traits: []trait{startsNever}, prologue: hasServer(simulator.Starting), turn: deletion, want: ending{"gone", 1, ""}},
+		{name: "keep an instance whose successor would come too late", traits: []trait{aged(104 * time.Minute), fated(stuck)}, prologue: awaitingNode, want: ending{provisioned, 1, ""}},
+		{name: "hold until the path is mended", traits: []trait{blockedFor(7 * time.Minute)}, prologue: awaitingNode, want: ending{running, 1, ""}},
+		{name: "replace once the path is mended", traits: []trait{blockedFor(7 * time.Minute), fated(stuck)}, prologue: held, want: ending{running, 2, completed}},
+		{name: "fail another cluster's Machine", traits: []trait{exported(true, true), inPools(1)}, want: ending{failed, 0, ""}},
+		{name: "launch under another cluster's label", traits: []trait{otherClustersLabel}, want: ending{running, 1, ""}},
+		{name: "correct an old provider ID", traits: []trait{fated(stuck)}, prologue: atRest, turn: (*world).reapplyProviderID, want: ending{running, 2, completed}},
+		{name: "restore from before a replacement", traits: []trait{fated(stuck)}, prologue: atRest, turn: (*world).restoreFromBackup, want: ending{provisioned, 2, ""}},
+		{name: "drain the Node of a restored Machine", prologue: atRest, turn: restoreAndDelete, want: ending{"gone", 1, ""}},
 	}
 }
 
@@ -87,6 +112,8 @@ func atRest(w *world, _ *life) bool { return w.unsettled() == "" }
 func awaitingNode(_ *world, l *life) bool {
 	return statusOf(l.latest()).Condition(v1.NodeJoined).Reason == "WaitingForNode"
 }
+
+func held(_ *world, l *life) bool { return isHeld(l.latest()) }
 
 func withdrawn(_ *world, l *life) bool { return statusOf(l.latest()).Retirement != nil }
 

@@ -56,7 +56,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 			if record := attemptOf(machine); record != "" {
 				want := *decode[map[string]string]([]byte(record))
 				got := lifecycle.ParseAttempt(record)
-				if got.InstanceID != want["instanceId"] || string(got.Reason) != want["reason"] || got.RequestedAt.UTC().Format(time.RFC3339) != want["requestedAt"] {
+				if got.InstanceID != want["instanceId"] || got.Reason != want["reason"] || got.RequestedAt.UTC().Format(time.RFC3339) != want["requestedAt"] {
 					t.Errorf("the record %s opens as %+v", record, got)
 				}
 			}
@@ -138,7 +138,7 @@ func waitsAndFailures() []story {
 		{name: "wait for an approved Node", traits: []trait{fated(fate{nodeAfter: 4 * time.Minute})}, prologue: awaitingNode, want: ending{running, 1, ""}},
 		{name: "fail a bad spec", traits: []trait{misspeltImage}, want: ending{failed, 0, ""}},
 		{name: "fail a refused launch", traits: []trait{refused}, want: ending{failed, 0, ""}},
-		{name: "fail with a broken instance", traits: []trait{fated(fate{failsToBoot: true})}, prologue: hasServer(simulator.Failed), want: ending{failed, 1, ""}},
+		{name: "fail with a broken instance", traits: []trait{fated(fate{failsToBoot: true})}, want: ending{failed, 1, ""}},
 		{name: "lose an instance", traits: []trait{inPools(1)}, prologue: atRest, turn: func(w *world, l *life) { w.useConsole(l, "delete") }, want: ending{failed, 1, ""}},
 		{name: "repeat a failed deletion", traits: []trait{fated(fate{failedDeletions: 1})}, prologue: atRest, turn: (*world).deleteMachine, want: ending{"gone", 1, ""}},
 		{name: "delete a copy", prologue: atRest, turn: func(w *world, l *life) {
@@ -158,8 +158,7 @@ func TestWaitsAndFailuresEndAsTheyShould(t *testing.T) {
 	t.Parallel()
 	toCapture, dir := waitsAndFailures(), t.TempDir()
 	if *captureTo != "" {
-		// A snapshot cannot hold a call that is still on its way.
-		toCapture = append(storiesWhere(func(s story) bool { return s.name != "delete under a repeated create" }), toCapture...)
+		toCapture = append(everydayStories(), toCapture...)
 		dir = *captureTo
 		must(0, os.Mkdir(dir, 0o755))
 	}

@@ -3,12 +3,14 @@ package search
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,12 +24,13 @@ const (
 	clusterID         = "demo"
 	credentialsSecret = "ibmcloud-credentials"
 
-	// maxJournal cuts short the account of a run that spins.
+	// maxJournal cuts the middle out of the account of a run that spins.
 	maxJournal = 2000
 
 	// The join deadlines are short, since each minute costs two reconciles.
 	joinDeadline      = 2 * time.Minute
 	metalJoinDeadline = 3 * time.Minute
+	provisionDeadline = 100 * time.Second
 
 	// The delays are odd, so that few things fall due at once and runs repeat.
 	clusterLatency = 3001 * time.Microsecond
@@ -45,11 +48,14 @@ type world struct {
 	began   time.Time
 	cloud   *simulator.Cloud
 	infra   simulator.Cluster
+	readLag time.Duration
 	policy  lifecycle.Policy
 
-	mu      sync.Mutex
-	api     apiServer
-	process *process
+	mu  sync.Mutex
+	api apiServer
+	// process is the latest of the processes.
+	process   *process
+	processes []*process
 
 	trap      *trap
 	watchLag  time.Duration
@@ -59,15 +65,25 @@ type world struct {
 	repairs []func()
 	// disturbedAt is when the controller or its access to the cluster last suffered.
 	disturbedAt time.Time
-	// wrongAccount is set once the credentials have been another account's.
-	wrongAccount   bool
+	// wasBlind is set once the key has been unable to see the cluster's resource group.
+	wasBlind       bool
 	createsRefused bool
+	// unreadableUntil is the end of the last fault in the cloud or the credentials.
+	unreadableUntil time.Time
+	// blockedAt is zero while the join path is open.
+	blockedAt, mendedAt time.Time
 	// onStage is called before each write, and when all has settled.
 	onStage func()
 
-	lives   map[string]*life
-	servers map[string]*host
-	passes  map[types.UID]*pass
+	// lives holds the latest bearer of each name, and allLives every one, oldest first.
+	lives    map[string]*life
+	allLives []*life
+	servers  map[string]*host
+	passes   map[types.UID]*pass
+
+	// burst counts the reconciles since burstAt.
+	burst   int
+	burstAt time.Time
 
 	nodesListedAt time.Time
 	writes        []string
@@ -91,7 +107,8 @@ func newWorld(settings simulator.Settings) *world {
 	w := &world{
 		began:    time.Now(),
 		cloud:    simulator.New(simulator.Options{Settings: settings}),
-		policy:   lifecycle.Policy{JoinDeadline: joinDeadline, BareMetalJoinDeadline: metalJoinDeadline},
+		policy:   lifecycle.Policy{JoinDeadline: joinDeadline, BareMetalJoinDeadline: metalJoinDeadline, ProvisionDeadline: provisionDeadline},
+		readLag:  settings.ReadLag,
 		watchLag: promptWatch,
 		linkLag:  time.Second,
 		onStage:  func() {},
@@ -104,7 +121,7 @@ func newWorld(settings simulator.Settings) *world {
 	w.api = apiServer{objects: objects{}, changed: w.changed}
 
 	// The installer's master has no Machine here, so it and its members are another's.
-	w.infra = w.cloud.AddClusterWith(simulator.ClusterOptions{ID: clusterID, Masters: 1})
+	w.infra = w.cloud.AddClusterWith(simulator.ClusterOptions{ID: clusterID, Masters: 1, NetworkResourceGroup: "network"})
 	w.servers[w.infra.Masters[0].ID] = &host{}
 	w.cloud.NoCapacity("", scarceProfile)
 
@@ -114,11 +131,16 @@ func newWorld(settings simulator.Settings) *world {
 	}
 	w.api.put(&configv1.Infrastructure{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
-		Status:     configv1.InfrastructureStatus{InfrastructureName: clusterID, PlatformStatus: &configv1.PlatformStatus{IBMCloud: platform}},
+		Status: configv1.InfrastructureStatus{
+			InfrastructureName: clusterID, APIServerInternalURL: w.infra.APIServerInternalURI(),
+			PlatformStatus: &configv1.PlatformStatus{IBMCloud: platform},
+		},
 	})
 	w.useKey(w.infra.APIKey)
 	for _, role := range []string{"worker", "master"} {
-		w.putSecret(role+"-user-data", "userData", `{"ignition":{"config":{"merge":[{"source":"https://api-int.invalid:22623/config/`+role+`"}]}}}`)
+		w.putSecret(role+"-user-data", "userData", w.infra.UserData(role))
+		w.putSecret(role+"-user-data-managed", "userData", w.infra.UserData(role))
+		w.api.put(&mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: role}})
 	}
 
 	w.startProcess()
@@ -163,8 +185,14 @@ func (w *world) changed(c change) {
 	if machine, ok := c.is.(*machinev1.Machine); ok {
 		w.lives[machine.Name].remember(machine)
 	}
-	if p := w.process; p != nil && p.ctx.Err() == nil {
-		p.events <- watchEvent{c, time.Now().Add(w.watchLag)}
+	if machine, ok := c.was.(*machinev1.Machine); ok && c.is == nil {
+		l := w.lives[machine.Name]
+		w.after(time.Microsecond, func() { l.whenGone() })
+	}
+	for _, p := range w.processes {
+		if p.ctx.Err() == nil {
+			p.events <- watchEvent{c, time.Now().Add(w.watchLag)}
+		}
 	}
 }
 
@@ -206,5 +234,5 @@ func (w *world) verdict() (broken, journal string) {
 			break
 		}
 	}
-	return w.broken[0], strings.Join(lines[:min(len(lines), maxJournal)], "\n")
+	return w.broken[0], strings.Join(slices.Delete(lines, min(len(lines), maxJournal), max(len(lines)-50, min(len(lines), maxJournal))), "\n")
 }
