@@ -34,6 +34,7 @@ func TestAKeyThatLosesTheResourceGroupWaitsForAPerson(t *testing.T) {
 	reveal := s.Cloud.Hide(s.APIKey, s.Installed.ResourceGroup.ID)
 	s.Must(s.Cloud.DeleteServer(gone.Name))
 	s.inherit(inherited, servers[inherited.Name])
+	s.join(servers[inherited.Name]) // Its CSR may be too much older than its Machine to be approved.
 	coming := s.Worker("coming")
 	s.Create(coming)
 	s.Delete(leaving)
