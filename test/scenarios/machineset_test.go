@@ -277,5 +277,5 @@ func TestASetIsWarnedOfAClosedJoinPathAndGrowsAtNoCostOtherwise(t *testing.T) {
 	s.Must(s.Scale(s.t.Context(), set.Name, 2))
 	s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseRunning))
 	s.checksSets("witness")
-	s.expect(s.Cloud.Calls().ByRoute()).NotTo(HaveKey(Or(ContainSubstring("network_acls"), ContainSubstring("load_balancers"))))
+	s.expect(s.Cloud.Calls().ByRoute()).NotTo(HaveKey(Or(ContainSubstring("network_acl"), ContainSubstring("load_balancers"))))
 }

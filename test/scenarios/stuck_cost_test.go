@@ -15,7 +15,7 @@ func TestTheJoinPathCostsAHealthyFleetNothingAndAStuckOneLittle(t *testing.T) {
 	const stuck = 20
 	s := newTrial(t, cluster.WorldOptions{Masters: 1})
 	// Each reading of the path reads the one ACL once, and nothing else does.
-	readings := func() int { return s.Cloud.Calls().Route("GET /v1/network_acls/{id}") }
+	readings := func() int { return s.Cloud.Calls().Route("GET /v1/subnets/{id}/network_acl") }
 	s.Run(cluster.ControllerOptions{})
 	healthy := s.Worker("healthy")
 	s.Create(healthy)
