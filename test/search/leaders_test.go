@@ -31,13 +31,15 @@ func (w *world) hibernate(span time.Duration) {
 			stopped = append(stopped, server)
 		}
 	}
-	w.disturbedAt = time.Now().Add(span)
 	w.forAWhile(span, func() {
 		for _, server := range stopped {
 			_ = w.cloud.StartServer(server.ID) // Somebody may have started or deleted it.
 		}
 		// The controller needs a running Node, so it never sees that the instances were stopped.
-		w.after(20*time.Second, w.startProcess)
+		w.after(20*time.Second, func() {
+			w.disturbedAt = time.Now()
+			w.startProcess()
+		})
 		w.activeAt = time.Now().Add(20 * time.Second)
 	})
 }

@@ -238,7 +238,7 @@ func (w *world) judgeState() {
 	}
 
 	const patience = 4 * time.Minute
-	if time.Since(w.disturbedAt) < patience {
+	if time.Since(w.disturbedAt) < patience || w.process.ctx.Err() != nil {
 		return
 	}
 	for _, machine := range all[*machinev1.Machine](w.api.objects) {
