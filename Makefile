@@ -18,6 +18,9 @@ IMAGE_ARCHIVE   ?= bin/image.tar
 # dependencies are compiled twice in all.
 RELEASE := CGO_ENABLED=0 GOFLAGS='$(strip $(GOFLAGS) -trimpath)'
 LDFLAGS  = -s -w -X $(MODULE)/pkg/version.version=$(VERSION)
+# Without this tag, a reflective call in a dependency of IBM's SDK makes the
+# linker keep every exported method, which is a third of the controller.
+TAGS    := validator_novalidatefn
 SHIPPED := machine-controller-manager kubectl-ibmcloud
 
 # Results are never cached, because Go cannot see what the child processes read.
@@ -45,7 +48,7 @@ sandbox: kube-binaries bin/machine-controller-manager bin/kubectl-ibmcloud bin/s
 build: $(addprefix bin/,$(SHIPPED)) ## Build the controller and the plugin into bin/
 
 install: ## Install the controller and the plugin into Go's bin directory (GOBIN)
-	$(RELEASE) go install -ldflags '$(LDFLAGS)' $(addprefix ./cmd/,$(SHIPPED))
+	$(RELEASE) go install -tags $(TAGS) -ldflags '$(LDFLAGS)' $(addprefix ./cmd/,$(SHIPPED))
 
 image: ## Write the image as an OCI archive (IMAGE_ARCHIVE, IMAGE_PLATFORMS)
 	@$(RELEASE) hack/image.sh '$(IMAGE_ARCHIVE)' '$(VERSION)' $(IMAGE_PLATFORMS)
@@ -57,7 +60,7 @@ push: ## Build the image, push it to IMAGE, and print its name by digest
 	@$(RELEASE) go -C hack/image run . push '$(abspath $(IMAGE_ARCHIVE))' "$$IMAGE"
 
 dist: ## Write release archives and checksums into dist/ (PLATFORMS, VERSION)
-	$(RELEASE) hack/dist.sh '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+	$(RELEASE) hack/dist.sh '$(VERSION)' $(TAGS) '$(LDFLAGS)' $(PLATFORMS)
 
 vendor: ## Copy the dependencies into vendor/, for an offline build
 	go mod vendor
@@ -123,4 +126,4 @@ bin/bench: FORCE
 	$(RELEASE) go build -o $@ ./test/bench
 
 bin/%: FORCE
-	$(RELEASE) go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+	$(RELEASE) go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*

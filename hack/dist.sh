@@ -1,13 +1,13 @@
 #!/bin/sh
-# Usage: dist.sh VERSION LDFLAGS OS/ARCH...
+# Usage: dist.sh VERSION TAGS LDFLAGS OS/ARCH...
 #
 # Writes one archive for each platform into dist/, with checksums. Each holds
 # the plugin, config/ and the manual; those for Linux hold the controller too.
 set -eu
 cd "$(dirname "$0")/.."
 
-version=$1 ldflags=$2
-shift 2
+version=$1 tags=$2 ldflags=$3
+shift 3
 
 rm -rf dist
 for platform; do
@@ -18,7 +18,7 @@ for platform; do
 
 	mkdir -p "dist/$name"
 	# shellcheck disable=SC2086 # a list
-	GOOS=$os GOARCH=$arch go build -ldflags "$ldflags" -o "dist/$name/" $commands
+	GOOS=$os GOARCH=$arch go build -tags "$tags" -ldflags "$ldflags" -o "dist/$name/" $commands
 	cp -R README.md config docs "dist/$name/"
 	tar -czf "dist/$name.tar.gz" -C dist "$name"
 	rm -r "dist/$name"

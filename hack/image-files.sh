@@ -9,8 +9,9 @@ mkdir -p "$3/etc/ssl/certs"
 dir=$(cd "$3" && pwd)
 cd "$(dirname "$0")/.."
 
+# The Makefile says what the tag is for.
 export CGO_ENABLED=0
-GOOS=${platform%/*} GOARCH=${platform#*/} GOAMD64=v1 go build -trimpath -buildvcs=false \
+GOOS=${platform%/*} GOARCH=${platform#*/} GOAMD64=v1 go build -trimpath -buildvcs=false -tags validator_novalidatefn \
 	-ldflags "-s -w -X github.com/openshift/machine-api-provider-ibmcloud/pkg/version.version=$version" \
 	-o "$dir/machine-controller-manager" ./cmd/machine-controller-manager
 

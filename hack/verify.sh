@@ -32,3 +32,6 @@ build=$(sed -n 's/^RUN //p' Dockerfile)
 cd "$work/image"
 GOPROXY=off GOFLAGS='' GOMODCACHE="$work/no-modules" PATH="$(go env GOROOT)/bin:$PATH" VERSION=v0.0.0-verify sh -ec "$build"
 rootfs/machine-controller-manager --version | grep -F v0.0.0-verify || die "The image's binary does not report its version."
+if grep -qF '(*VpcV1).CreateVPNServerWithContext' rootfs/machine-controller-manager; then
+	die "The linker keeps methods that are never called. Find the call of reflect's Method or MethodByName with -ldflags=-dumpdep."
+fi
