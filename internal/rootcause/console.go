@@ -77,6 +77,7 @@ func plainText(output []byte) string {
 	text := strings.ReplaceAll(string(output), "\x00", "")
 	for character, spellings := range map[string][]string{
 		"\x1b": {"^[", "#033", `\033`, `\x1b`, `\u001b`, "\u241b"},
+		" ":    {"\u00a0"},
 		"\n":   {"^M", "#015", "#012", `\r`, `\n`},
 	} {
 		for _, spelling := range spellings {

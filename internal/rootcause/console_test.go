@@ -72,7 +72,7 @@ func TestAConsoleIsJudgedByItsLatestAttempt(t *testing.T) {
 			"CR":     strings.ReplaceAll(c.log, "\n", spin),
 			"cat -v": strings.NewReplacer("\x1b", "^[", "\r", "^M", "\n", "^M\n").Replace(c.log),
 			"JSON":   strings.NewReplacer("\x1b", `\u001b`, "\r", `\r`, "\n", `\r\n`, `"`, `\"`).Replace(c.log),
-			"pasted": strings.NewReplacer("\x1b", "").Replace(c.log),
+			"pasted": strings.NewReplacer("\x1b", "", " ", "\u00a0").Replace(c.log),
 			"UTF-16": "\xff\xfe" + strings.Join(strings.Split(c.log, ""), "\x00") + "\x00",
 		} {
 			t.Run(name+", "+form, func(t *testing.T) {
