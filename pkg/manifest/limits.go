@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -13,7 +15,7 @@ import (
 const (
 	// These bound all the files together, since all their objects are held at
 	// once. They leave room for a dump of a few thousand Machines.
-	maxSize    = 64 << 20
+	maxSize    = 32 << 20
 	maxEntries = 500_000
 	maxObjects = 10_000
 	// maxAliasSize bounds what aliases stand for, with valueOverhead bytes
@@ -22,7 +24,7 @@ const (
 	valueOverhead = 32
 
 	// A parser needs many times the size of the document that it is in.
-	maxListSize    = 32 << 20
+	maxListSize    = 16 << 20
 	maxListEntries = 250_000
 	// A document that is no list holds one object, and no cluster stores one near these.
 	maxObjectSize    = 8 << 20
@@ -47,25 +49,33 @@ type cost struct {
 }
 
 func costOf(text []byte) cost {
-	c := cost{size: len(text)}
+	c, isJSON := cost{size: len(text)}, json.Valid(text)
 	for i, char := range text {
 		switch char {
 		case '<', '>', '&', '\\':
 			c.size += len(`u0000`)
 		case ',', '[', '{':
 			c.entries++
-		case '#', '%':
-			if i == 0 || text[i-1] <= ' ' {
-				c.entries++
-			}
-		case ':', '-', '?', '.':
-			// YAML has line breaks outside ASCII too.
-			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf {
+		case '#', '%', ':', '-', '?', '.':
+			if !isJSON && isIndicator(text, i) {
 				c.entries++
 			}
 		}
 	}
 	return c
+}
+
+// isIndicator reports whether YAML may take the character at i for syntax.
+func isIndicator(text []byte, i int) bool {
+	switch {
+	case text[i] == '#' || text[i] == '%':
+		return i == 0 || text[i-1] <= ' '
+	case text[i] == ':' && i > 0 && strings.IndexByte(`"']}`, text[i-1]) >= 0:
+		return true
+	default:
+		// YAML has line breaks outside ASCII too.
+		return i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf
+	}
 }
 
 var listSign = regexp.MustCompile(`\A\s*[-\[]|(?m)^items:|"items"\s*:`)

@@ -136,6 +136,7 @@ func TestInputPastALimitIsRefusedByName(t *testing.T) {
 		"many items":                 {"[" + strings.Repeat("1,", maxEntries) + "1]", "500000 fields"},
 		"a huge object":              {"a: [" + strings.Repeat("1,", maxObjectEntries) + "1]", "100000 fields"},
 		"a huge list":                {"[" + strings.Repeat("1,", maxListEntries) + "1]", "250000 fields"},
+		"pairs in a list":            {"[" + strings.Repeat(`"a":1,`, maxListEntries/2) + "]", "250000 fields"},
 		"many comments":              {strings.Repeat("#\n\n", maxEntries+1), "500000 fields"},
 		"many directives":            {strings.Repeat("%YAML 1.1\n", maxEntries+1), "500000 fields"},
 		"unusual line breaks":        {strings.Repeat("-\u0085", maxEntries+1), "500000 fields"},
@@ -159,7 +160,7 @@ func TestTheLimitsHoldForAllFilesTogether(t *testing.T) {
 	for limit, text := range map[string]string{
 		"10000 objects": "[" + strings.Repeat("{},", maxObjects/3) + "{}]",
 		"500000 fields": "a: '" + strings.Repeat(",", maxEntries/6+1) + "'",
-		"64 MiB":        strings.Repeat("<", maxSize/24),
+		"32 MiB":        strings.Repeat("<", maxSize/24),
 		"4 MiB":         "a: &a " + strings.Repeat("x", maxAliasSize/100) + "\nb: [" + strings.Repeat("*a,", 30) + "]",
 	} {
 		c := &Contents{}
@@ -169,6 +170,12 @@ func TestTheLimitsHoldForAllFilesTogether(t *testing.T) {
 		if i := slices.IndexFunc(c.Flaws, func(f Flaw) bool { return strings.Contains(f.Message, "limit of "+limit) }); i < 0 || i != len(c.Flaws)-1 {
 			t.Errorf("got %v, want them to end at the limit of %s", c.Flaws, limit)
 		}
+	}
+}
+
+func TestAFieldOfIndentedJSONCountsOnce(t *testing.T) {
+	if got := costOf([]byte("{\n\"a\": 1,\n\"b\": [\n1,\n2\n]\n}")).entries; got != 4 {
+		t.Errorf("got %d entries, want two fields and two items", got)
 	}
 }
 
