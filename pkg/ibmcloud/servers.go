@@ -40,6 +40,12 @@ func (c *Client) Server(ctx context.Context, kind cloud.Kind, id string) (cloud.
 // Servers lists all servers of a location's kind in its VPC and, if it has
 // one, its resource group. It also returns how many pages it asked for.
 func (c *Client) Servers(ctx context.Context, loc cloud.Location) (servers []cloud.Server, pages int, err error) {
+	byPage, pages, err := c.ServerPages(ctx, loc)
+	return slices.Concat(byPage...), pages, err
+}
+
+// ServerPages is Servers with each page kept apart.
+func (c *Client) ServerPages(ctx context.Context, loc cloud.Location) (byPage [][]cloud.Server, pages int, err error) {
 	if loc.VPCID == "" {
 		return nil, 0, cloud.Errorf(cloud.Invalid, cloud.ReasonInvalid, "cannot list servers without the id of a VPC")
 	}
@@ -47,7 +53,10 @@ func (c *Client) Servers(ctx context.Context, loc cloud.Location) (servers []clo
 		return nil, 0, err
 	}
 	replies, pages, err := c.listServers(ctx, ibmapi.Call{Operation: "ListServers", Access: ibmapi.Poll}, loc, "")
-	return ibmapi.Convert(replies, func(m serverModel) cloud.Server { return m.server(loc) }), pages, err
+	for _, page := range replies {
+		byPage = append(byPage, ibmapi.Convert(page, func(m serverModel) cloud.Server { return m.server(loc) }))
+	}
+	return byPage, pages, err
 }
 
 // ServersNamed returns the servers of a name in the whole region.
@@ -59,7 +68,8 @@ func (c *Client) ServersNamed(ctx context.Context, kind cloud.Kind, name string)
 	if err != nil {
 		return nil, err
 	}
-	replies, _, err := c.listServers(ctx, ibmapi.Call{Operation: "FindServer", Access: ibmapi.ReadMany}, where, name)
+	byPage, _, err := c.listServers(ctx, ibmapi.Call{Operation: "FindServer", Access: ibmapi.ReadMany}, where, name)
+	replies := slices.Concat(byPage...)
 	if slices.ContainsFunc(replies, func(m serverModel) bool { return !m.showsOwner() }) {
 		return nil, ibmapi.Malformed(ibmapi.VPC, "FindServer: a server has no name, VPC or resource group")
 	}
@@ -81,13 +91,13 @@ func (c *Client) CountServers(ctx context.Context, loc cloud.Location) (int, err
 	return reply.Total, err
 }
 
-func (c *Client) listServers(ctx context.Context, call ibmapi.Call, loc cloud.Location, name string) ([]serverModel, int, error) {
+func (c *Client) listServers(ctx context.Context, call ibmapi.Call, loc cloud.Location, name string) ([][]serverModel, int, error) {
 	call.Service, call.Action = ibmapi.VPC, "list servers"
 	key := "instances"
 	if loc.Kind == cloud.BareMetal {
 		key = "bare_metal_servers"
 	}
-	return ibmapi.List[serverModel](ctx, c.api(), call, key, c.serverPages(loc, name, ibmapi.PageSize))
+	return ibmapi.ListPages[serverModel](ctx, c.api(), call, key, c.serverPages(loc, name, ibmapi.PageSize))
 }
 
 func (c *Client) serverPages(loc cloud.Location, name string, limit int64) ibmapi.Pager {
