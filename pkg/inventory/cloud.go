@@ -25,6 +25,8 @@ type Cloud interface {
 	Rate() float64
 }
 
+var _ pagedCloud = (*ibmcloud.Client)(nil)
+
 // extendedCloud has the calls that cannot be added to Cloud, which is released.
 type extendedCloud interface {
 	SeesResourceGroup(ctx context.Context, groupID string, kind cloud.Kind) (bool, error)

@@ -16,6 +16,8 @@ const listLag = 10 * time.Second
 type contents struct {
 	entries map[string]entry
 	names   map[string]string
+	// order holds the ids as the last listing gave them.
+	order []string
 	// round counts the listings that have begun, and edits the results of single calls.
 	round, edits int
 }
@@ -24,9 +26,6 @@ type entry struct {
 	server cloud.Server
 	// removed keeps a listing that is under way from bringing the server back.
 	removed bool
-	// listed means that server is as a listing showed it, and omitted that the
-	// listing after that left it out.
-	listed, omitted bool
 	// deletionEnded means that the server was seen deleting, and then proven absent.
 	deletionEnded bool
 	// doubted means that a write failed, and may have been applied even so.
@@ -102,12 +101,17 @@ func (c *contents) dropRemoved(before time.Time) {
 }
 
 // merged returns the contents after the complete listing of the present round.
-func (c *contents) merged(listed []cloud.Server, pages int, startedAt time.Time) contents {
-	next := contents{entries: make(map[string]entry, len(listed)), names: make(map[string]string, len(listed)), round: c.round, edits: c.edits}
-	for _, server := range listed {
-		next.entries[server.ID] = entry{server: server, listed: true, seenAt: startedAt}
-		next.names[server.Name] = server.ID
+func (c *contents) merged(listed listing, startedAt time.Time) contents {
+	size := len(c.order)
+	next := contents{entries: make(map[string]entry, size), names: make(map[string]string, size), round: c.round, edits: c.edits}
+	for _, page := range listed.pages {
+		for _, server := range page {
+			next.entries[server.ID] = entry{server: server, seenAt: startedAt}
+			next.names[server.Name] = server.ID
+			next.order = append(next.order, server.ID)
+		}
 	}
+	absent := listed.provenAbsent(c.order)
 	for id, known := range c.entries {
 		seen, wasListed := next.entries[id]
 		switch {
@@ -115,14 +119,10 @@ func (c *contents) merged(listed []cloud.Server, pages int, startedAt time.Time)
 		case wasListed:
 			continue
 		case known.deletionEnded:
-		// Only a listing that has shown a server proves anything by leaving it out.
-		case !known.listed || known.server.State != cloud.Deleting:
-			continue
-		// A server can slip between two pages while others go, so it takes a second look.
-		case pages > 1 && !known.omitted:
-			known.omitted = true
-		default:
+		case known.server.State == cloud.Deleting && absent.Has(id):
 			known = entry{removed: true, deletionEnded: true, seenAt: startedAt}
+		default:
+			continue
 		}
 		next.entries[id] = known
 		if !known.removed {

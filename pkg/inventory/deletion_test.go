@@ -1,41 +1,62 @@
 package inventory
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 )
 
-func TestAListingProvesTheEndOfADeletionThatItHasShown(t *testing.T) {
-	const omitted cloud.State = ""
-	for title, test := range map[string]struct {
-		pages    int
-		listings []cloud.State
-		want     bool
-	}{
-		"shown deleting, then left out": {1, []cloud.State{cloud.Deleting, omitted}, true},
-		"left out twice":                {1, []cloud.State{cloud.Deleting, omitted, omitted}, true},
-		"never listed":                  {1, []cloud.State{omitted, omitted}, false},
-		"last shown failed":             {1, []cloud.State{cloud.Deleting, cloud.Failed, omitted}, false},
-		"back again":                    {1, []cloud.State{cloud.Deleting, omitted, cloud.Deleting}, false},
-		"between two pages":             {2, []cloud.State{cloud.Deleting, omitted, cloud.Deleting, omitted}, false},
-		"left out of two paged ones":    {2, []cloud.State{cloud.Deleting, omitted, omitted}, true},
+func TestWhichListingsProveTheEndOfADeletion(t *testing.T) {
+	// Each letter is a server, and a bar ends a page. Server x is being deleted; X is x when that has failed.
+	for listings, want := range map[string]bool{
+		"x -":                true,
+		"x - -":              true,
+		"axb ba":             true,
+		"- -":                false,
+		"x X -":              false,
+		"x - x":              false,
+		"axb|cd abc|d":       true,
+		"ab|xc|d abc|d":      true,
+		"xab|cd abc|d":       true,
+		"ab|cdx ab|cd":       true,
+		"ab|xc ab|c":         false,
+		"ab|xc ab|c ab|c":    false,
+		"ab|cx ab|c|-":       false,
+		"ab|xyc ab|c":        false,
+		"axb|cd ab|dc":       false,
+		"ab|xc|d ab|c|d abd": false,
 	} {
-		t.Run(title, func(t *testing.T) {
+		t.Run(listings, func(t *testing.T) {
 			view, deletedAt := &View{contents: newContents()}, time.Date(2026, 3, 4, 9, 0, 0, 0, time.UTC)
-			view.contents.put(entry{server: cloud.Server{ID: "id", State: cloud.Deleting}, writtenAt: deletedAt})
-			for _, state := range test.listings {
-				var listed []cloud.Server
-				if state != omitted {
-					listed = []cloud.Server{{ID: "id", State: state}}
+			view.contents.put(entry{server: server("x", cloud.Deleting), writtenAt: deletedAt})
+			for text := range strings.FieldsSeq(listings) {
+				var listed listing
+				for letters := range strings.SplitSeq(text, "|") {
+					var page []cloud.Server
+					for _, letter := range strings.Trim(letters, "-") {
+						if letter == 'X' {
+							page = append(page, server("x", cloud.Failed))
+						} else {
+							page = append(page, server(string(letter), cloud.Deleting))
+						}
+					}
+					listed = listing{append(listed.pages, page), listed.calls + 1}
 				}
 				view.contents.round++
-				view.contents = view.contents.merged(listed, test.pages, deletedAt.Add(listLag))
+				view.contents = view.contents.merged(listed, deletedAt.Add(listLag))
 			}
-			if got := view.SawDeletionEnd("id"); got != test.want {
+			if got := view.SawDeletionEnd("x"); got != want {
 				t.Errorf("got %v", got)
 			}
 		})
+	}
+}
+
+func TestPagesThatAreNotKeptApartProveNothing(t *testing.T) {
+	joined := listing{pages: [][]cloud.Server{{{ID: "a"}, {ID: "b"}}}, calls: 2}
+	if absent := joined.provenAbsent([]string{"a", "x", "b"}); len(absent) > 0 {
+		t.Errorf("proved %v", absent)
 	}
 }

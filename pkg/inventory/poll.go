@@ -93,7 +93,7 @@ func (v *View) poll() {
 
 	var got pollResult
 	if list {
-		got = v.confirmOmitted(v.list())
+		got = v.list()
 	} else {
 		got = v.readEach(targets)
 	}
@@ -147,15 +147,15 @@ func (v *View) list() pollResult {
 	v.contents.round++
 	v.mu.Unlock()
 	startedAt := v.clock.Now()
-	listed, pages, err := v.cloud.Servers(v.lifetime, v.location)
-	got := pollResult{calls: pages, err: err}
+	listed, err := listServers(v.lifetime, v.cloud, v.location)
+	got := pollResult{calls: listed.calls, err: err}
 	if err != nil {
 		return got
 	}
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	next := v.contents.merged(listed, pages, startedAt)
+	next := v.contents.merged(listed, startedAt)
 	// Machines that were told of a failure are waiting for this listing.
 	recovered := v.pace.listedAt.IsZero() && v.pace.failures > 0
 	for machine, id := range v.watchers {
@@ -164,26 +164,8 @@ func (v *View) list() pollResult {
 		}
 	}
 	v.contents = next
-	v.pace.listedAt, v.pace.pages = v.clock.Now(), pages
+	v.pace.listedAt, v.pace.pages = v.clock.Now(), listed.calls
 	return got
-}
-
-// confirmOmitted looks again at the deleting servers that a paged listing has
-// left out, by whichever takes fewer calls.
-func (v *View) confirmOmitted(first pollResult) pollResult {
-	v.mu.Lock()
-	omitted := slices.DeleteFunc(v.targets(false, v.clock.Now()), func(t target) bool { return !v.contents.entries[t.id].omitted })
-	v.mu.Unlock()
-	var second pollResult
-	switch {
-	case first.err != nil:
-		return first
-	case len(omitted) > first.calls:
-		second = v.list()
-	default:
-		second = v.readEach(omitted)
-	}
-	return pollResult{calls: first.calls + second.calls, changed: append(first.changed, second.changed...), err: second.err}
 }
 
 // readEach gives up after a few failures, which look like an outage.
