@@ -99,6 +99,11 @@ type Facts struct {
 	// restart. A caller that only looks on leaves it nil, and gets the
 	// controller's as far as that is stored.
 	Sighting *Sighting
+	// AnswersAllNeeds is set by a caller that can gather every Need, as package
+	// observe does. Any other is not asked for the cluster's id, the resource
+	// group, tags, the autoscaler, the join path or volumes, and goes without
+	// the checks that rest on them unless it gives them unasked.
+	AnswersAllNeeds bool
 }
 
 // NewFacts returns what a Machine says about itself.
@@ -176,10 +181,15 @@ type Claim struct {
 	CreatedAt  time.Time
 }
 
-// ClaimOf returns the claim of a Machine. Its id is empty if it has none.
+// ClaimOf returns the claim of a Machine. Its id is empty if it has none, or
+// has been found to record someone else's instance.
 func ClaimOf(machine *machinev1.Machine) Claim {
 	status, _ := v1.ProviderStatusFromRawExtension(machine.Status.ProviderStatus)
-	return Claim{Machine: machine.Name, InstanceID: recordedID(machine, status), CreatedAt: machine.CreationTimestamp.Time}
+	claim := Claim{Machine: machine.Name, CreatedAt: machine.CreationTimestamp.Time}
+	if migrate(status); status.Disowned == nil {
+		claim.InstanceID = recordedID(machine, status)
+	}
+	return claim
 }
 
 // Plan is a spec that the cloud is expected to accept.

@@ -180,7 +180,7 @@ func (f *Facts) identifyByName() identity {
 // mayHaveMissedReplacement reports whether the provider ID may date from before
 // a replacement, as that of a Machine restored from a backup can.
 func (f *Facts) mayHaveMissedReplacement() bool {
-	return f.RecordedID() != f.statusID() || (f.isStatusCopied() && !f.hadNode())
+	return f.RecordedID() != f.statusID() || (f.Status.LaunchedBy != f.Machine.UID && !f.hadNode())
 }
 
 // identifySuccessor looks for the instance that replaced the one in the provider
@@ -233,14 +233,23 @@ func (f *Facts) ownedByOtherCluster(instance string) explanation {
 func (f *Facts) provesLaunchOf(server *cloud.Server) bool {
 	recorded := f.statusID() == server.ID
 	if recorded && f.Status.LaunchedBy != "" {
-		return !f.isStatusCopied()
+		return f.Status.LaunchedBy == f.Machine.UID
 	}
-	return (recorded || f.LaunchInDoubt()) && !server.CreatedAt.Before(f.Machine.CreationTimestamp.Add(-clockSkew))
+	return (recorded || f.LaunchInDoubt()) && !f.isStatusCopied() && f.mayHaveLaunched(server)
+}
+
+// mayHaveLaunched reports whether a server is young enough for this object to have launched it.
+func (f *Facts) mayHaveLaunched(server *cloud.Server) bool {
+	return !server.CreatedAt.Before(f.Machine.CreationTimestamp.Add(-clockSkew))
 }
 
 // isStatusCopied reports whether the status is known to come from another object.
 func (f *Facts) isStatusCopied() bool {
-	return f.Status.LaunchedBy != "" && f.Status.LaunchedBy != f.Machine.UID
+	author := f.Status.LaunchedBy
+	if note := f.Status.Launch; note != nil {
+		author = cmp.Or(note.RequestedBy, author)
+	}
+	return author != "" && author != f.Machine.UID
 }
 
 func (f *Facts) statusID() string {

@@ -6,13 +6,17 @@ import (
 )
 
 // hasUnrecordedReplacement reports whether OpenShift's own provider was stopped
-// between deleting a stuck instance and storing its condition. It has then
-// cleared the provider ID and the addresses, and left the instance's id. This
-// provider never leaves that without a retirement.
+// between deleting a stuck instance and storing its condition.
 func (f *Facts) hasUnrecordedReplacement(id identity) bool {
-	withdrawn := !f.isPublished() && f.statusID() != "" && f.Status.Launch == nil
 	deleted := id.isWithoutInstance() || (id.server != nil && (id.server.State == cloud.Deleting || id.server.ID != f.statusID()))
-	return withdrawn && deleted && f.retirement() == nil && !f.isAttemptSpent() && !f.hadNode()
+	return deleted && f.wasWithdrawnByOthers()
+}
+
+// wasWithdrawnByOthers reports whether the provider ID and the addresses are cleared,
+// and the instance's id is left. This provider never does that without a retirement.
+func (f *Facts) wasWithdrawnByOthers() bool {
+	withdrawn := !f.isPublished() && f.statusID() != "" && f.Status.Launch == nil
+	return withdrawn && f.retirement() == nil && !f.isAttemptSpent() && !f.hadNode()
 }
 
 // inheritReplacement deals with a replacement that the condition shows and no

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -65,6 +66,12 @@ func TestAnInheritedReplacement(t *testing.T) {
 		if got := s.status.Condition(v1.MachineReplacement).Reason; got != v1.MachineReplacementCompleted {
 			t.Errorf("the stage is %s", got)
 		}
+	})
+	t.Run("is carried through if only the list still shows it running", func(t *testing.T) {
+		s := inherited(t, "")
+		s.cached = new(slices.Clone(s.servers))
+		s.status.Conditions, s.servers[0].State = nil, cloud.Deleting
+		s.expect("", ReasonInstanceStuck)
 	})
 	for title, recorded := range map[string]string{"unrecorded": instanceID, "recorded": "02b7_second"} {
 		t.Run("keeps a successor that is "+title, func(t *testing.T) {

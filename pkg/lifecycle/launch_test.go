@@ -240,6 +240,10 @@ func TestOnlyASpotInstanceThatHasRunIsLabelledInterruptible(t *testing.T) {
 			t.Errorf("%s: labelled is %v", state, got)
 		}
 	}
+	s.servers[0].State, s.servers[0].Reasons = cloud.Stopping, []cloud.StateReason{{Code: "cannot_start_capacity"}}
+	if _, labelled := s.decide().Machine.Labels[interruptibleLabel]; labelled {
+		t.Error("labelled while it stops for want of capacity")
+	}
 }
 
 func TestTheReasonForAFailureIsStored(t *testing.T) {
@@ -263,6 +267,18 @@ func TestAKeyThatLosesItsSightDoesNotFailAMachineBetweenInstances(t *testing.T) 
 	s.expect("", ReasonResourceGroupHidden)
 	s.groupHidden = false
 	s.expect(Fail, ReasonInvalidConfiguration)
+}
+
+func TestARefusalOfAKeyThatCouldNotSeeIsNotFinal(t *testing.T) {
+	s := withdrawn(t)
+	s.servers = nil
+	s.expect("", ReasonInstanceRetired)
+	s.groupHidden = true
+	s.conclude(s.expect(Launch, ReasonLaunching), nil, cloud.Errorf(cloud.Invalid, cloud.ReasonRefused, "no such image"))
+	s.expect("", ReasonResourceGroupHidden)
+	s.expect("", ReasonResourceGroupHidden)
+	s.groupHidden = false
+	s.launch(successorID)
 }
 
 func TestADeprecatedImageIsWarnedOfOnce(t *testing.T) {

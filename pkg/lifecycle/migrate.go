@@ -28,7 +28,7 @@ func migrate(status *v1.IBMCloudMachineProviderStatus) {
 		status.InstanceFailure = explain(failed)
 	}
 	switch lost := status.Condition(v1.InstanceLost); Reason(lost.Reason) {
-	case ReasonOwnedByAnother:
+	case ReasonOwnedByAnother, ReasonOwnedByAnotherCluster:
 		status.Disowned = explain(lost)
 	case ReasonInstanceMissing:
 		status.Failure = explain(lost)

@@ -271,6 +271,7 @@ func TestARestoredMachineAdoptsItsSuccessorOnlyByTheClustersTag(t *testing.T) {
 	}{
 		"tagged":          {false, func(*scene) {}, ReasonWaitingForNode},
 		"with its status": {true, func(*scene) {}, ReasonWaitingForNode},
+		"with an old one": {true, func(s *scene) { s.status.LaunchedBy = "" }, ReasonWaitingForNode},
 		"untagged":        {false, func(s *scene) { s.tagged = nil }, ReasonInstanceMissing},
 		"in another VPC":  {false, func(s *scene) { s.servers[0].Location.VPCID = "other" }, ReasonInstanceMissing},
 		"claimed":         {false, func(s *scene) { s.rivals = []Claim{{Machine: "other", InstanceID: successorID}} }, ReasonInstanceMissing},
@@ -288,5 +289,63 @@ func TestARestoredMachineAdoptsItsSuccessorOnlyByTheClustersTag(t *testing.T) {
 				t.Errorf("got %s with the provider ID %s, want %s", got, s.providerID(), test.want)
 			}
 		})
+	}
+}
+
+func TestACopyThatWasMadeInTheMiddleOfALaunchOwnsNothing(t *testing.T) {
+	unanswered := func(t *testing.T) *scene {
+		s := newMachine(t)
+		s.conclude(s.expect(Launch, ReasonLaunching), nil, outage())
+		return s
+	}
+	t.Run("before the instance shows", func(t *testing.T) {
+		s := unanswered(t)
+		s.restore(true)
+		s.cluster = "second"
+		s.expect("", ReasonLaunchUnconfirmed) // A note of its own would pass for proof.
+		s.servers = []cloud.Server{s.server(instanceID, cloud.Running)}
+		s.pass(launchSettles)
+		s.expect(Fail, ReasonOwnedByAnotherCluster)
+		s.deleteMachine()
+		s.expect(Release, ReasonReleased)
+	})
+	t.Run("just after it was found", func(t *testing.T) {
+		s := unanswered(t)
+		s.servers = []cloud.Server{s.server(instanceID, cloud.Running)}
+		s.expect("", ReasonWaitingForNode)
+		s.restore(true)
+		s.cluster = "second"
+		s.deleteMachine()
+		s.expect(Release, ReasonReleased)
+	})
+}
+
+func TestAFailedCopyDeletesNothingOnceItsLabelIsCorrected(t *testing.T) {
+	for _, downgraded := range []bool{false, true} {
+		s := booted(t)
+		s.restore(false)
+		s.cluster, s.machine.Spec.ProviderID = "second", nil
+		s.expect(Fail, ReasonOwnedByAnotherCluster)
+		if downgraded {
+			s.status = &v1.IBMCloudMachineProviderStatus{Conditions: s.status.Conditions}
+			migrate(s.status)
+		}
+		s.machine.Labels[machinev1.MachineClusterIDLabel] = "second"
+		s.deleteMachine()
+		s.expect(Release, ReasonReleased)
+	}
+}
+
+func TestAFailedCopyWhoseProviderIDIsAppliedAgainClaimsNothing(t *testing.T) {
+	s := booted(t)
+	s.servers[0].Name, s.rivals = "original", []Claim{{Machine: "original", InstanceID: instanceID}}
+	s.expect("", ReasonOwnedByAnother)
+	s.machine.Spec.ProviderID = new(provider)
+	var err error
+	if s.machine.Status.ProviderStatus, err = v1.RawExtensionFromProviderStatus(s.status); err != nil {
+		t.Fatal(err)
+	}
+	if claim := ClaimOf(s.machine); claim.InstanceID != "" {
+		t.Errorf("it claims %s, which would fail the original once that is restored", claim.InstanceID)
 	}
 }

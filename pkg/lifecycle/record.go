@@ -45,7 +45,7 @@ func (b *decisionBuilder) record(server *cloud.Server) {
 		s.InstanceCreatedAt = roundUp(slices.MinFunc([]time.Time{server.CreatedAt, b.now}, time.Time.Compare))
 	}
 	// Nothing has to have run for the provider itself to stop it.
-	stopped := (server.State == cloud.Stopping || server.State == cloud.Stopped) && !hasFailed(server) && s.Teardown == nil
+	stopped := (server.State == cloud.Stopping || server.State == cloud.Stopped) && !cannotStart(server) && s.Teardown == nil
 	s.HasRun = s.HasRun || server.State == cloud.Running || stopped || b.facts.hadNode()
 	if s.Condition(v1.MachineCreated).Status != corev1.ConditionTrue {
 		b.set(v1.MachineCreated, corev1.ConditionTrue, info(v1.MachineCreationSucceeded, "the Machine has an instance"))
@@ -81,6 +81,9 @@ func (b *decisionBuilder) recordArrival() {
 		b.emit(info(ReasonCreated, "created instance %s with profile %s", server.ID, server.Profile))
 		b.restartHealthChecks()
 		s.InstanceCreatedAt = b.stamp() // The cloud's clock may be behind.
+		if f.mayHaveLaunched(server) {
+			s.LaunchedBy = s.Launch.RequestedBy
+		}
 		// The empty record asks for the cluster's tag, which adopted instances go without.
 		s.Tags = &v1.AttachedTags{InstanceID: server.ID}
 	case f.RecordedID() != server.ID:

@@ -19,10 +19,13 @@ func isBareMetal(server *cloud.Server) bool {
 // hasFailed reports whether the cloud has given up on a server. IBM does not
 // say which status goes with the reasons why one cannot start.
 func hasFailed(server *cloud.Server) bool {
-	cannotStart := slices.ContainsFunc(server.Reasons, func(r cloud.StateReason) bool { return strings.HasPrefix(r.Code, "cannot_start") })
 	return server.State == cloud.Failed ||
-		(server.State == cloud.Stopped && cannotStart) ||
+		(server.State == cloud.Stopped && cannotStart(server)) ||
 		(isStarting(server) && server.OutOfCapacity())
+}
+
+func cannotStart(server *cloud.Server) bool {
+	return slices.ContainsFunc(server.Reasons, func(r cloud.StateReason) bool { return strings.HasPrefix(r.Code, "cannot_start") })
 }
 
 func noun(server *cloud.Server) string {

@@ -15,10 +15,7 @@ func (b *decisionBuilder) decideFailed(id identity) Decision {
 		return b.failDisowned(id.why)
 	case id.ownership == absent && !f.Namesakes.Value.Live:
 		return f.ask(NeedLiveNamesakes)
-	case id.why.reason == ReasonInstanceMissing:
-		return b.fail(id.why)
-	case id.why.reason == ReasonOwnedByAnotherCluster:
-		b.status.Disowned = id.why.stored()
+	case id.why.reason == ReasonInstanceMissing, id.why.reason == ReasonOwnedByAnotherCluster:
 		return b.fail(id.why)
 	case f.RecordedID() == "":
 		return b.fail(warning(ReasonInstanceMissing, "the Machine's instance no longer exists in IBM Cloud; delete the Machine"))
@@ -45,6 +42,10 @@ func (b *decisionBuilder) failDisowned(why explanation) Decision {
 // fail stores the reason, which the machine controller would not, and an event only for an hour.
 func (b *decisionBuilder) fail(why explanation) Decision {
 	b.status.Failure = why.stored()
+	// The label may yet be corrected, and deleting the Machine would then adopt the instance.
+	if why.reason == ReasonOwnedByAnotherCluster {
+		b.status.Disowned = why.stored()
+	}
 	b.status.RemoveCondition(v1.Waiting)
 	return b.take(Fail, why)
 }

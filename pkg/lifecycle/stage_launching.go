@@ -52,14 +52,20 @@ func (b *decisionBuilder) decideLaunching(id identity) Decision {
 func (b *decisionBuilder) launch(location cloud.Location) Decision {
 	f := b.facts
 	// Asking twice is safe only where the cloud would refuse the duplicate name.
-	unsettled := f.checkLaunchSettled()
-	if noted, _ := f.RecordedLocation(); unsettled != nil && (unsettled.need != "" || noted != location) {
+	// Nor is another cluster's call repeated: each Machine would claim the instance.
+	unsettled, isAnothers := f.checkLaunchSettled(), f.otherCluster() != "" && f.isStatusCopied()
+	if noted, _ := f.RecordedLocation(); unsettled != nil && (unsettled.need != "" || noted != location || isAnothers) {
 		return b.waitFor(unsettled)
+	}
+	if f.wasRefusedFor(ReasonResourceGroupHidden) {
+		if blocked := f.checkGroupVisible(f.RecordedID()); blocked != nil {
+			return b.waitFor(blocked)
+		}
 	}
 
 	b.warnAboutImage()
 	profile := b.nextProfile()
-	b.status.Launch = &v1.LaunchNote{RequestedAt: *b.stamp(), Profile: profile}
+	b.status.Launch = &v1.LaunchNote{RequestedAt: *b.stamp(), Profile: profile, RequestedBy: b.machine.UID}
 	b.status.Location = storedLocation(location)
 	b.status.CreateRepeatedAt = nil
 	decision := b.take(Launch, info(ReasonLaunching, "creating an instance with profile %s", profile))
@@ -101,15 +107,15 @@ func (b *decisionBuilder) terminalFailure(id identity) (explanation, bool) {
 		return warning(ReasonInstanceFailed, "%s; the instance was removed; delete the Machine to try again", failure), true
 	case cause == v1.RetiredNoCapacity && len(b.untriedProfiles()) == 0:
 		return warning(ReasonNoCapacity, "%s; the instance was removed; use another zone or profile, or add fallbackProfiles", failure), true
-	case b.facts.wasRefusedAsInvalid():
+	case b.facts.wasRefusedFor(ReasonLaunchRefused):
 		return warning(ReasonInvalidConfiguration, "%s", b.status.LaunchRefusal.Message), true
 	default:
 		return explanation{}, false
 	}
 }
 
-func (f *Facts) wasRefusedAsInvalid() bool {
-	return f.Status.LaunchRefusal != nil && Reason(f.Status.LaunchRefusal.Reason) == ReasonLaunchRefused
+func (f *Facts) wasRefusedFor(reason Reason) bool {
+	return f.Status.LaunchRefusal != nil && Reason(f.Status.LaunchRefusal.Reason) == reason
 }
 
 // failLaunch fails the Machine, once a live search has shown that it does not
@@ -120,7 +126,7 @@ func (b *decisionBuilder) failLaunch(why explanation) Decision {
 		return f.ask(NeedLiveNamesakes)
 	}
 	if unsettled := f.checkLaunchSettled(); unsettled != nil {
-		if f.wasRefusedAsInvalid() {
+		if f.wasRefusedFor(ReasonLaunchRefused) {
 			unsettled.why = info(ReasonLaunchRefused, "%s", f.Status.LaunchRefusal.Message)
 		}
 		return b.waitFor(unsettled)
@@ -128,12 +134,18 @@ func (b *decisionBuilder) failLaunch(why explanation) Decision {
 	// A spec that has launched before may only seem wrong, to a key that has lost its sight.
 	if why.reason == ReasonInvalidConfiguration && f.RecordedID() != "" && f.Namesakes.Err == nil {
 		if blocked := f.checkGroupVisible(f.RecordedID()); blocked != nil {
+			// That accounts for a refusal too, so the call is made again once the key can see.
+			if refusal := b.status.LaunchRefusal; refusal != nil && f.GroupVisible.Err == nil {
+				refusal.Reason = string(ReasonResourceGroupHidden)
+			}
 			return b.waitFor(blocked)
 		}
 	}
 	b.status.Launch, b.status.CreateRepeatedAt = nil, nil
 	b.set(v1.MachineCreated, corev1.ConditionFalse, info(v1.MachineCreationFailed, "%s", why.message))
-	b.announce(why)
+	if why.reason != ReasonOwnedByAnotherCluster { // The condition InstanceLost gives that event.
+		b.announce(why)
+	}
 	return b.fail(why)
 }
 
@@ -179,7 +191,7 @@ func (b *decisionBuilder) launchFailed(taken Decision, err *cloud.Error) Decisio
 	if !err.MayHaveApplied {
 		b.status.Launch, b.status.CreateRepeatedAt = taken.earlierNote, taken.earlierRepeat
 	}
-	refusedBefore := b.status.LaunchRefusal != nil
+	refusedBefore := b.status.LaunchRefusal != nil && !b.facts.wasRefusedFor(ReasonResourceGroupHidden)
 	b.status.LaunchRefusal = nil
 	switch {
 	case err.Class == cloud.Duplicate:

@@ -13,6 +13,10 @@ func (b *decisionBuilder) decideWaiting(id identity) Decision {
 		return b.awaitIdentity(id)
 	}
 	b.recordFound(id.server)
+	// The inventory may not show a delete yet, and publishing would then fail the Machine.
+	if b.facts.wasWithdrawnByOthers() && b.needsLiveServer() {
+		return b.facts.ask(NeedLiveServer)
+	}
 	if b.facts.isNew(id.server) && replacementOf(b.status).isPending() {
 		// Whether it is the stuck instance or its successor is judged once it is on record.
 		return b.store(info(ReasonAdopted, "found instance %s in the middle of a replacement", id.server.ID))

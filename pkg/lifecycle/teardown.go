@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -69,7 +70,7 @@ func (b *decisionBuilder) restsBy(earlier v1.Teardown) time.Time {
 	case !b.facts.isDeleted(), hasFailed(b.server):
 		return time.Time{}
 	case isStarting(b.server) && b.status.StartingSince != nil:
-		return b.status.StartingSince.Add(motionPatience)
+		return b.status.StartingSince.Add(min(motionPatience, cmp.Or(b.deadline(), motionPatience)))
 	default:
 		return b.machine.DeletionTimestamp.Add(motionPatience)
 	}

@@ -101,6 +101,16 @@ func TestAnInstanceThatHangsInStartingIsStoppedByForceIfItCannotBeDeleted(t *tes
 	s.expect(Delete, ReasonDeletingInstance)
 }
 
+func TestADeletionDoesNotWaitForAStartPastTheProvisionDeadline(t *testing.T) {
+	s := newMachine(t)
+	s.policy.ProvisionDeadline = 10 * time.Second
+	s.launch(instanceID)
+	s.deleteMachine()
+	s.expect("", ReasonInstanceBusy)
+	s.pass(10 * time.Second)
+	s.expect(Delete, ReasonDeletingInstance)
+}
+
 func TestASuspendedInstanceIsNeitherReplacedNorDeletedInVain(t *testing.T) {
 	s := stuck(t)
 	s.servers[0].Suspended = true

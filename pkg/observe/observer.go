@@ -92,6 +92,7 @@ func (o *Observer) DecideAt(ctx context.Context, seen *Observation, policy lifec
 }
 
 func (o *Observer) decide(ctx context.Context, seen *Observation, decide func() lifecycle.Decision) (lifecycle.Decision, error) {
+	seen.AnswersAllNeeds = true
 	for {
 		decision := decide()
 		if decision.Need == "" {
@@ -105,6 +106,7 @@ func (o *Observer) decide(ctx context.Context, seen *Observation, decide func() 
 
 // Exists gathers facts until they show whether the Machine has an instance.
 func (o *Observer) Exists(ctx context.Context, seen *Observation) (lifecycle.Presence, error) {
+	seen.AnswersAllNeeds = true
 	for {
 		presence := lifecycle.Exists(&seen.Facts)
 		if presence.Need == "" {
@@ -179,7 +181,7 @@ func (o *Observer) reread(ctx context.Context, seen *Observation) error {
 		return nil
 	}
 	facts := lifecycle.NewFacts(live, true)
-	facts.Sighting = seen.Sighting
+	facts.Sighting, facts.AnswersAllNeeds = seen.Sighting, seen.AnswersAllNeeds
 	*seen = Observation{Facts: facts, Scarce: seen.Scarce}
 	return nil
 }

@@ -41,8 +41,8 @@ type IBMCloudMachineProviderStatus struct {
 	// instance's name or for a mistake in the request.
 	LaunchRefusal *Explanation `json:"launchRefusal,omitempty"`
 
-	// LaunchedBy is the UID of the Machine whose create call was answered with
-	// the instance. A copy or a restored Machine has another.
+	// LaunchedBy is the UID of the Machine whose create call made the instance.
+	// A copy or a restored Machine has another.
 	LaunchedBy types.UID `json:"launchedBy,omitempty"`
 	// InstanceCreatedAt is the latest time at which the instance may have been
 	// created, and MissingSince when the cloud first denied knowing an instance
@@ -129,6 +129,8 @@ type InstanceLocation struct {
 type LaunchNote struct {
 	RequestedAt metav1.Time `json:"requestedAt"`
 	Profile     string      `json:"profile"`
+	// RequestedBy is the Machine's UID, which a copy of it does not have.
+	RequestedBy types.UID `json:"requestedBy,omitempty"`
 }
 
 // RetirementCause says why an instance is retired.
