@@ -66,10 +66,15 @@ func (p *pruner) object(path string, in map[string]any, schema *spec.Schema) map
 		if schema.AdditionalProperties != nil {
 			property, known = *schema.AdditionalProperties.Schema, true
 		}
-		if !known {
+		switch {
+		case !known:
 			p.unknown(field, key, schema)
-		} else if value := p.value(field, in[key], &property); value != nil {
-			kept[key] = value
+		case in[key] == nil && schema.AdditionalProperties != nil && strings.HasPrefix(path, "spec.") && !p.isFull():
+			p.Warnf(field, `the cluster drops an entry that has no value: write "" for an empty one`)
+		default:
+			if value := p.value(field, in[key], &property); value != nil {
+				kept[key] = value
+			}
 		}
 	}
 	return kept

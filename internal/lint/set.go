@@ -102,6 +102,14 @@ type Fleet struct {
 	// comparing each with all the others.
 	sets    []Object
 	byLabel map[[2]string][]Object
+	// bystanders are those of the sets that are not under check.
+	bystanders []*machinev1.MachineSet
+}
+
+// AddBystander adds a set that is not under check.
+func (f *Fleet) AddBystander(set *machinev1.MachineSet) {
+	f.AddSet(ForSet(set))
+	f.bystanders = append(f.bystanders, set)
 }
 
 // AddSet adds a set as it is to be.
@@ -125,7 +133,8 @@ func (f *Fleet) candidatesFor(selector metav1.LabelSelector) []Object {
 	return fewest
 }
 
-// CheckCollisions finds the other sets and Machines that a set's selector reaches.
+// CheckCollisions finds the other sets and Machines that a set's selector reaches,
+// and the selectors that reach its own Machines.
 func (o Object) CheckCollisions(fleet Fleet) v1.Problems {
 	if o.Set == nil {
 		return nil
@@ -146,6 +155,13 @@ func (o Object) CheckCollisions(fleet Fleet) v1.Problems {
 	}); i >= 0 {
 		problems.Warnf(selectorField, "%s matches the Machines of MachineSet %s too, so the autoscaler and health checks would mix the two up: %s",
 			text, phrase.Quote(others[i].Set.Name), ownLabel)
+	}
+	// A set that is checked too is told of its own selector.
+	for _, other := range fleet.bystanders {
+		if len(problems) == 0 && other.Namespace == o.Set.Namespace && selectorOf(other).Matches(labels.Set(o.Machine.Labels)) {
+			problems.Warnf(o.Path("metadata.labels"), "the selector of MachineSet %q, %s, matches these too, so the autoscaler and health checks would mix the two up: change one that it selects",
+				other.Name, phrase.Quote(selectorOf(other).String()))
+		}
 	}
 	for i := range fleet.Machines {
 		machine := &fleet.Machines[i]

@@ -7,13 +7,8 @@ import (
 	"strings"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
-
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/autoscaler"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/ibmapi"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/typo"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/cloud"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle"
@@ -21,7 +16,8 @@ import (
 )
 
 const (
-	nodeRolePrefix = "node-role.kubernetes.io"
+	nodeRolePrefix      = "node-role.kubernetes.io"
+	skipDrainAnnotation = "machine.openshift.io/exclude-node-draining"
 
 	// A first boot pulls an image, updates the system and restarts.
 	shortestJoin          = 5 * time.Minute
@@ -51,7 +47,7 @@ func (c *checker) checkJoinDeadline() {
 // checkPlacesOfKeys finds the keys that mean something, but not where they stand.
 func (c *checker) checkPlacesOfKeys() {
 	onMachine := c.Path("metadata.annotations")
-	homes := map[string]string{v1.JoinDeadlineAnnotation: onMachine, template.DoNotRollAnnotation: onMachine}
+	homes := map[string]string{v1.JoinDeadlineAnnotation: onMachine, template.DoNotRollAnnotation: onMachine, skipDrainAnnotation: onMachine}
 	if c.Set != nil {
 		for _, key := range append(autoscaler.HintKeys(), template.RolloutAnnotation, autoscaler.MinSizeKey, autoscaler.MaxSizeKey) {
 			homes[key] = "metadata.annotations"
@@ -78,64 +74,6 @@ func (o Object) has(path, key string) bool {
 		_, found := field.entries[key]
 		return found && field.path == path
 	})
-}
-
-// checkSpelling finds the free text that is one slip from a word with a meaning.
-func (c *checker) checkSpelling() {
-	suspect := func(field, value string, known ...string) {
-		if meant := typo.Of(value, known...); meant != "" {
-			c.Warnf(field, "%s means nothing to the cluster: did you mean %q?", phrase.Quote(value), meant)
-		}
-	}
-	keys := append(autoscaler.HintKeys(), autoscaler.MinSizeKey, autoscaler.MaxSizeKey,
-		machinev1.MachineClusterIDLabel, roleLabel, typeLabel, setLabel,
-		v1.JoinDeadlineAnnotation, v1.ReplacementAnnotation, v1.InstanceGoneAnnotation, template.RolloutAnnotation, template.DoNotRollAnnotation,
-		"machine.openshift.io/delete-machine", "machine.openshift.io/exclude-node-draining", "cluster.x-k8s.io/paused")
-	suspectKey := func(field, key string) {
-		suspect(field, key, keys...)
-		if prefix, role, _ := strings.Cut(key, "/"); prefix == nodeRolePrefix && !isVariant(role) {
-			suspect(field, role, "worker", "infra", "master", "control-plane")
-		} else {
-			suspect(field, prefix, nodeRolePrefix)
-		}
-	}
-	for _, field := range c.keyedFields() {
-		for _, key := range field.keys() {
-			suspectKey(field.pathOf(key), key)
-			if value := field.entries[key]; (key == roleLabel || key == typeLabel) && !isVariant(value) {
-				suspect(field.pathOf(key), value, "worker", "infra", "master")
-			}
-		}
-	}
-	for i, taint := range c.Machine.Spec.Taints {
-		suspectKey(c.Path("spec.taints["+strconv.Itoa(i)+"].key"), taint.Key)
-	}
-	suspect("metadata.namespace", c.meta().Namespace, kube.Namespace)
-
-	spec := c.Template.Spec
-	if meant := typo.Of(spec.Region, ibmapi.KnownRegions()...); meant != "" {
-		c.Warnf(c.SpecPath("region"), "%s is not a known region: did you mean %q?", phrase.Quote(spec.Region), meant)
-	}
-	if number, inRegion := strings.CutPrefix(spec.Zone, spec.Region+"-"); inRegion && len(number) <= 2 && (len(number) != 1 || number < "1" || number > "9") {
-		c.Warnf(c.SpecPath("zone"), "%s does not end with a zone's number: did you mean %s?", phrase.Quote(spec.Zone), phrase.Quote(spec.Region+"-1"))
-	}
-}
-
-// isVariant is true for a name such as worker2, which is chosen and not mistyped.
-func isVariant(name string) bool { return strings.ContainsAny(name, "0123456789") }
-
-// CheckSecretNames is for a caller that cannot look whether the secrets exist.
-func (o Object) CheckSecretNames() v1.Problems {
-	var problems v1.Problems
-	for _, secret := range [][3]string{
-		{"userDataSecret.name", o.Template.UserDataSecret(), workerUserData},
-		{"credentialsSecret.name", o.Template.CredentialsSecret(), "ibmcloud-credentials"},
-	} {
-		if field, name, usual := secret[0], secret[1], secret[2]; typo.Of(name, usual) != "" && !isVariant(name) {
-			problems.Warnf(o.SpecPath(field), "Machines wait unless there is a secret %s: did you mean %q?", phrase.Quote(name), usual)
-		}
-	}
-	return problems
 }
 
 func (c *checker) checkAutoscalerBounds() {

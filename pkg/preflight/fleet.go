@@ -122,7 +122,7 @@ func (a *surroundings) addSubjects(subjects []*subject) {
 		if set := live[client.ObjectKeyFromObject(&a.fleet.LiveSets[i])]; set != nil {
 			set = set.DeepCopy()
 			a.applyToSize(set, nil)
-			a.fleet.AddSet(lint.ForSet(set))
+			a.fleet.AddBystander(set)
 		}
 	}
 }

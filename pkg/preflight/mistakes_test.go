@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,29 +48,32 @@ func beside(documents string, want ...string) slip {
 func TestWhatOpenShiftDropsOrRefusesIsAnError(t *testing.T) {
 	const labels, nodeRole = "spec.template.metadata.labels.", `node-role.kubernetes.io/infra: ""`
 	trySlips(t, Checker{}, map[string]slip{
-		"a sound taint":    inMachineSpec("taints: [{key: a.b/c, value: d, effect: NoExecute}]"),
-		"taint effect":     inMachineSpec("taints: [{key: a, effect: NoSchedul}]", "error "+inMachine+`taints[0].effect: "NoSchedule"`),
-		"no taint effect":  inMachineSpec("taints: [{key: a}]", "error "+inMachine+"taints[0].effect: required"),
-		"taint key":        inMachineSpec("taints: [{key: a=b, effect: NoSchedule}]", "error "+inMachine+`taints[0].key: "a=b"`),
-		"taint value":      inMachineSpec("taints: [{key: a, value: b c, effect: NoSchedule}]", "error "+inMachine+"taints[0].value: any pod"),
-		"a taint twice":    inMachineSpec("taints: [{key: a, effect: NoSchedule}, {key: a, value: b, effect: NoSchedule}]", "warning "+inMachine+"taints[1]: dropped"),
-		"a null taint":     inMachineSpec("taints: [null]", "error "+inMachine+"taints[0]: must be of type object"),
-		"a long label":     {"      labels:\n", "      labels:\n        a: " + strings.Repeat("x", 64) + "\n", []string{"error " + labels + "a: 63"}},
-		"a set's label":    {"  labels:\n", "  labels:\n    a b: c\n", []string{"error metadata.labels.a b: refuses the object"}},
-		"a Node's label":   {nodeRole, "a: b/c", []string{"error " + inMachine + "metadata.labels.a: the Node joins with none"}},
-		"an annotation":    inTemplate("a/b/c: d", "error spec.template.metadata.annotations.a/b/c: every Machine"),
-		"delete policy":    {"  replicas: 1", "  deletePolicy: oldest", []string{`error spec.deletePolicy: "Oldest"`}},
-		"too many":         {"replicas: 1", "replicas: 3000000000", []string{"error spec.replicas: 3000000000"}},
-		"a hook's name":    inMachineSpec("lifecycleHooks: {preDrain: [{name: a b c, owner: abc}]}", "error "+inMachine+"lifecycleHooks.preDrain[0].name: should match"),
-		"a hook's owner":   inMachineSpec("lifecycleHooks: {preDrain: [{name: abc, owner: a}]}", "error "+inMachine+"lifecycleHooks.preDrain[0].owner: at least 3"),
-		"a hook twice":     inMachineSpec("lifecycleHooks: {preDrain: [{name: abc, owner: abc}, {name: abc, owner: def}]}", "error "+inMachine+"lifecycleHooks.preDrain[1].name: entry 0"),
-		"a last hyphen":    {"name: demo-7xq2m-infra", "name: infra-", []string{"error metadata.name: refuses the object"}},
-		"a namespace":      {"namespace: openshift-machine-api", "namespace: A_B", []string{"error metadata.namespace: refuses"}},
-		"a garbled time":   {"metadata:\n", "metadata:\n  creationTimestamp: now\n", []string{"error metadata.creationTimestamp: remove"}},
-		"a dump's fields":  {"metadata:\n", "metadata:\n  creationTimestamp: null\n  generation: 2\n  uid: u\n  managedFields: [{manager: m}]\n", nil},
-		"a role's place":   {"      labels:\n", "      labels:\n        node-role.kubernetes.io/gpu: \"\"\n", []string{"warning " + labels + "node-role.kubernetes.io/gpu: spec.template.spec.metadata.labels"}},
-		"a hint's place":   inTemplate(`machine.openshift.io/vCPU: "4"`, "warning spec.template.metadata.annotations.machine.openshift.io/vCPU: belongs in metadata.annotations"),
-		"a bound in words": onSet("machine.openshift.io/cluster-api-autoscaler-node-group-max-size: ten", "warning metadata.annotations.machine.openshift.io/cluster-api-autoscaler-node-group-max-size: whole number"),
+		"a sound taint":        inMachineSpec("taints: [{key: a.b/c, value: d, effect: NoExecute}]"),
+		"taint effect":         inMachineSpec("taints: [{key: a, effect: NoSchedul}]", "error "+inMachine+`taints[0].effect: "NoSchedule"`),
+		"no taint effect":      inMachineSpec("taints: [{key: a}]", "error "+inMachine+"taints[0].effect: required"),
+		"taint key":            inMachineSpec("taints: [{key: a=b, effect: NoSchedule}]", "error "+inMachine+`taints[0].key: "a=b"`),
+		"taint value":          inMachineSpec("taints: [{key: a, value: b c, effect: NoSchedule}]", "error "+inMachine+"taints[0].value: any pod"),
+		"a taint twice":        inMachineSpec("taints: [{key: a, effect: NoSchedule}, {key: a, value: b, effect: NoSchedule}]", "warning "+inMachine+"taints[1]: dropped"),
+		"a null taint":         inMachineSpec("taints: [null]", "error "+inMachine+"taints[0]: must be of type object"),
+		"a long label":         {"      labels:\n", "      labels:\n        a: " + strings.Repeat("x", 64) + "\n", []string{"error " + labels + "a: 63"}},
+		"a set's label":        {"  labels:\n", "  labels:\n    a b: c\n", []string{"error metadata.labels.a b: refuses the object"}},
+		"a Node's label":       {nodeRole, "a: b/c", []string{"error " + inMachine + "metadata.labels.a: the Node joins with none"}},
+		"a label sans value":   {nodeRole, "node-role.kubernetes.io/infra:", []string{"warning " + inMachine + `metadata.labels.node-role.kubernetes.io/infra: write ""`}},
+		"an own null label":    {"  labels:\n", "  labels:\n    a:\n", nil},
+		"a drain mark's place": onSet(`machine.openshift.io/exclude-node-draining: ""`, "warning metadata.annotations.machine.openshift.io/exclude-node-draining: spec.template.metadata.annotations"),
+		"an annotation":        inTemplate("a/b/c: d", "error spec.template.metadata.annotations.a/b/c: every Machine"),
+		"delete policy":        {"  replicas: 1", "  deletePolicy: oldest", []string{`error spec.deletePolicy: "Oldest"`}},
+		"too many":             {"replicas: 1", "replicas: 3000000000", []string{"error spec.replicas: 3000000000"}},
+		"a hook's name":        inMachineSpec("lifecycleHooks: {preDrain: [{name: a b c, owner: abc}]}", "error "+inMachine+"lifecycleHooks.preDrain[0].name: should match"),
+		"a hook's owner":       inMachineSpec("lifecycleHooks: {preDrain: [{name: abc, owner: a}]}", "error "+inMachine+"lifecycleHooks.preDrain[0].owner: at least 3"),
+		"a hook twice":         inMachineSpec("lifecycleHooks: {preDrain: [{name: abc, owner: abc}, {name: abc, owner: def}]}", "error "+inMachine+"lifecycleHooks.preDrain[1].name: entry 0"),
+		"a last hyphen":        {"name: demo-7xq2m-infra", "name: infra-", []string{"error metadata.name: refuses the object"}},
+		"a namespace":          {"namespace: openshift-machine-api", "namespace: A_B", []string{"error metadata.namespace: refuses"}},
+		"a garbled time":       {"metadata:\n", "metadata:\n  creationTimestamp: now\n", []string{"error metadata.creationTimestamp: remove"}},
+		"a dump's fields":      {"metadata:\n", "metadata:\n  creationTimestamp: null\n  generation: 2\n  uid: u\n  managedFields: [{manager: m}]\n", nil},
+		"a role's place":       {"      labels:\n", "      labels:\n        node-role.kubernetes.io/gpu: \"\"\n", []string{"warning " + labels + "node-role.kubernetes.io/gpu: spec.template.spec.metadata.labels"}},
+		"a hint's place":       inTemplate(`machine.openshift.io/vCPU: "4"`, "warning spec.template.metadata.annotations.machine.openshift.io/vCPU: belongs in metadata.annotations"),
+		"a bound in words":     onSet("machine.openshift.io/cluster-api-autoscaler-node-group-max-size: ten", "warning metadata.annotations.machine.openshift.io/cluster-api-autoscaler-node-group-max-size: whole number"),
 	})
 }
 
@@ -81,6 +85,13 @@ func TestSettingsThatDefeatThemselvesAreWarnings(t *testing.T) {
 		"a fair deadline":    inTemplate(deadline + ": 90m"),
 		"no deadline":        inTemplate(deadline + `: "off"`),
 		"a slip in a key":    inTemplate("ibmcloud.machine.openshift.io/join-dedline: 20m", annotations+"ibmcloud.machine.openshift.io/join-dedline: join-deadline"),
+		"a key sans prefix":  inTemplate("join-deadline: 20m", annotations+"join-deadline: "+deadline),
+		"OpenShift's prefix": onSet(`machine.openshift.io/rollout: "1"`, "warning metadata.annotations.machine.openshift.io/rollout: "+rollout),
+		"another tool's key": onSet(`example.com/rollout: "1", rollout: blue`),
+		"an invented key":    inTemplate("ibmcloud.machine.openshift.io/join-timeout: 20m", annotations+"ibmcloud.machine.openshift.io/join-timeout: "+deadline),
+		"a slip in a size":   {"bx2-4x16", "bx2-4xl6", []string{"warning " + value + ".profile: vCPUs"}},
+		"a fallback's slip":  inSpec("fallbackProfiles: [bxf-2x8, gx3-16x80x1l4, cx2-816]", "warning "+value+`.fallbackProfiles[2]: "cx2-816"`),
+		"a slip in the kind": {"IBMCloudMachineProviderSpec", "IBMCloudMachineProviderSpecs", []string{"warning " + value + ".kind: did you mean"}},
 		"a slip in a role":   {"machine-role: infra", "machine-role: wroker", []string{`warning metadata.labels.machine.openshift.io/cluster-api-machine-role: "worker"`}},
 		"a numbered role":    {"machine-role: infra", "machine-role: infra2", nil},
 		"a slip in a zone":   {"zone: eu-de-2", "zone: eu-de-l", []string{"warning " + value + `.zone: "eu-de-1"`}},
@@ -92,6 +103,37 @@ func TestSettingsThatDefeatThemselvesAreWarnings(t *testing.T) {
 		"a rollout's place":  inTemplate(rollout+`: "1"`, annotations+rollout+": belongs in metadata.annotations"),
 		"a short hint":       onSet(hint+": team=a", "warning metadata.annotations."+hint+`: "team=a,topology.kubernetes.io/zone=eu-de-2"`),
 		"a spaced hint":      onSet(hint + `: "team=a, topology.kubernetes.io/zone=eu-de-2"`),
+	})
+}
+
+func TestUserDataThatIgnitionRefusesIsAWarning(t *testing.T) {
+	good := fmt.Sprintf(pointer, "worker")
+	holding := func(data, phrase string) slip {
+		s := beside(fmt.Sprintf(`{kind: Secret, metadata: {name: infra-user-data}, stringData: {userData: %q}}`, data))
+		if phrase != "" {
+			s.want = []string{"warning " + value + ".userDataSecret.name: " + phrase}
+		}
+		return s
+	}
+	trySlips(t, Checker{Namespace: kube.Namespace}, map[string]slip{
+		"sound":             holding(good+"\r\n", ""),
+		"a later version":   holding(strings.Replace(good, "3.2.0", "3.12.0", 1), ""),
+		"a data URL":        holding(strings.Replace(good, "https://", "data:,", 1), ""),
+		"a byte order mark": holding("\ufeff"+good, "byte order mark"),
+		"version 2":         holding(strings.Replace(good, "3.2.0", "2.2.0", 1), "version"),
+		"half a version":    holding(strings.Replace(good, "3.2.0", "3.2", 1), "version"),
+		"no scheme":         holding(strings.Replace(good, "https://", "", 1), "not a URL"),
+		"no list":           holding(strings.NewReplacer("[", "", "]", "").Replace(good), "ignition.config.merge"),
+	})
+}
+
+func TestANewSetIsToldOfALiveSelectorThatReachesIt(t *testing.T) {
+	broad := soundSet(t)
+	broad.Name, broad.Spec.Template.Labels["machine.openshift.io/cluster-api-machineset"] = "broad", "broad"
+	broad.Spec.Selector.MatchLabels = map[string]string{"machine.openshift.io/cluster-api-machine-role": "infra"}
+	trySlips(t, Checker{Cluster: clusterWith(broad).Build()}, map[string]slip{
+		"its role":     {"", "", []string{`warning spec.template.metadata.labels: MachineSet "broad"`}},
+		"another role": {"        machine.openshift.io/cluster-api-machine-role: infra", "        machine.openshift.io/cluster-api-machine-role: gpu", nil},
 	})
 }
 
@@ -192,6 +234,15 @@ func TestFindingsAreLimitedAndErrorsAreKept(t *testing.T) {
 	report = (&Checker{}).CheckObjects(t.Context(), sets, nil)
 	if text := fmt.Sprint(report); len(report.Findings) != maxFindings+1 || !strings.Contains(text, "limit of 1000 findings") || !strings.Contains(text, "limit of 100 levels") {
 		t.Errorf("got %d findings: %.500s", len(report.Findings), text)
+	}
+}
+
+func TestFilesWithEndlessFindingsAreNotCheckedToTheEnd(t *testing.T) {
+	contents := &manifest.Contents{}
+	contents.Add("f", []byte(strings.Replace(sound(t), lastLine, lastLine+"          sshKeys: ["+strings.Repeat("null,", 100)+"]\n", 1)))
+	contents.Objects = slices.Repeat(contents.Objects, 600)
+	if report := (&Checker{}).Check(t.Context(), contents); report.Checked != 501 || !strings.Contains(report.Findings[0].Message, "limit of 50000") {
+		t.Errorf("checked %d objects, and first found %+v", report.Checked, report.Findings[0])
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	checksAtOnce = 8
 	// maxFindings bounds a report. Each object has a limit of its own too.
 	maxFindings = 1000
+	// maxProblemsInFiles bounds the time spent on findings that no report would show.
+	maxProblemsInFiles = 50 * maxFindings
 )
 
 // Severity says whether a finding keeps a Machine from working.
@@ -100,6 +102,7 @@ func (c *Checker) Check(ctx context.Context, contents *manifest.Contents) *Repor
 	}
 
 	var subjects []*subject
+	var problems int
 	decoder, around := crd.NewDecoder(), newSurroundings()
 	for _, object := range contents.Objects {
 		s := newSubject(decoder, object, c.Namespace)
@@ -112,6 +115,11 @@ func (c *Checker) Check(ctx context.Context, contents *manifest.Contents) *Repor
 			s.checkRollback()
 		}
 		subjects = append(subjects, s)
+		if problems += len(s.problems) + len(s.specProblems); problems > maxProblemsInFiles && object.File != "" {
+			message := fmt.Sprintf("the files are over the limit of %d findings, and the rest was not checked: mend these first", maxProblemsInFiles)
+			report.Findings = append(report.Findings, Finding{Severity: Error, File: object.File, Message: message})
+			break
+		}
 	}
 
 	checker := *c

@@ -25,7 +25,7 @@ func printReport(p *output.Page, report *preflight.Report, offline bool) {
 		p.Blank()
 	}
 	if len(inFiles) == 0 {
-		PrintRollback(p, report.Rollback)
+		printRollback(p, report.Rollback)
 	}
 
 	checked := diagnosis.Count(report.Checked, "object")
@@ -84,8 +84,8 @@ func printFinding(p *output.Page, finding preflight.Finding) {
 	}
 }
 
-// PrintRollback writes what a rollback would do, a paragraph for each set.
-func PrintRollback(p *output.Page, groups []preflight.RollbackGroup) {
+// printRollback writes what a rollback would do, a paragraph for each set.
+func printRollback(p *output.Page, groups []preflight.RollbackGroup) {
 	styles := map[preflight.Impact]output.Style{preflight.Breaks: output.Red, preflight.Costs: output.Yellow, preflight.Minor: output.Faint}
 	for _, group := range groups {
 		p.Line(output.Bold, "%s", group.Object)
