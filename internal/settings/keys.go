@@ -21,15 +21,15 @@ type key struct {
 }
 
 func keysOf(s *Settings) []key {
-	const duration, count = `a duration such as "20m", or "off"`, "a whole number from 1 to 1000"
+	const duration = `a duration such as "20m", or "off"`
 	return []key{
 		bind("joinDeadline", &s.Policy.JoinDeadline, parseDeadline, duration, true),
 		bind("bareMetalJoinDeadline", &s.Policy.BareMetalJoinDeadline, parseDeadline, duration, true),
 		bind("provisionDeadline", &s.Policy.ProvisionDeadline, parseDeadline, duration, true),
 		bind("pauseReplacements", &s.Policy.PauseReplacements, parseSwitch, `"true" or "false"`, true),
 		bind("cloudQPS", &s.CloudQPS, parseRate, "a number above 0", false),
-		bind("cloudBurst", &s.CloudBurst, parseCount, count, false),
-		bind("maxConcurrentDrains", &s.MaxConcurrentDrains, parseCount, count, false),
+		bind("cloudBurst", &s.CloudBurst, parseCount, "a whole number above 0", false),
+		bind("maxConcurrentDrains", &s.MaxConcurrentDrains, parseWorkers, "a whole number from 1 to 1000", false),
 	}
 }
 
@@ -38,8 +38,8 @@ func bind[T any](name string, field *T, parse func(string) (T, bool), wants stri
 		name: name, wants: wants, guardsReplacement: guardsReplacement,
 		format: func() string { return fmt.Sprint(*field) },
 		set: func(text string) bool {
-			// A value from a file or a YAML block ends in a newline.
-			value, ok := parse(strings.ToLower(strings.TrimSpace(text)))
+			// A value from a file ends in a newline, and may start with a byte order mark.
+			value, ok := parse(strings.ToLower(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))))
 			if ok {
 				*field = value
 			}
@@ -68,5 +68,11 @@ func parseRate(text string) (float64, bool) {
 
 func parseCount(text string) (int, bool) {
 	count, err := strconv.Atoi(text)
-	return count, err == nil && count >= 1 && count <= 1000
+	return count, err == nil && count >= 1
+}
+
+// parseWorkers has a limit, because every worker is started at once.
+func parseWorkers(text string) (int, bool) {
+	count, ok := parseCount(text)
+	return count, ok && count <= 1000
 }

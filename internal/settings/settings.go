@@ -74,8 +74,18 @@ func Load(ctx context.Context, reader client.Reader, namespace string, base Sett
 		base.Policy.PauseReplacements = true
 		return base, nil, fmt.Errorf("reading ConfigMap %s: %w", Name, err)
 	}
-	settings, problems := apply(base, configMap.Data, storedLastGood(&configMap))
+	settings, problems := apply(base, dataOf(&configMap), storedLastGood(&configMap))
 	return settings, problems, nil
+}
+
+// dataOf includes the binary values, among which is any file that is not UTF-8.
+func dataOf(configMap *corev1.ConfigMap) map[string]string {
+	data := map[string]string{}
+	maps.Copy(data, configMap.Data)
+	for key, value := range configMap.BinaryData {
+		data[key] = string(value)
+	}
+	return data
 }
 
 func storedLastGood(configMap *corev1.ConfigMap) (lastGood map[string]string) {

@@ -31,6 +31,8 @@ func TestEachValueIsReadOrNamed(t *testing.T) {
 		{"pauseReplacements", "false", nothing, ""},
 		{"cloudQPS", "2.5", func(s *Settings) { s.CloudQPS = 2.5 }, ""},
 		{"cloudBurst", "7", func(s *Settings) { s.CloudBurst = 7 }, ""},
+		{"cloudBurst", "5000", func(s *Settings) { s.CloudBurst = 5000 }, ""},
+		{"joinDeadline", "\ufeff25m\r\n", func(s *Settings) { s.Policy.JoinDeadline = 25 * time.Minute }, ""},
 		{"maxConcurrentDrains", "1", func(s *Settings) { s.MaxConcurrentDrains = 1 }, ""},
 
 		{"joinDeadline", "20", pause, `joinDeadline is "20": give a duration such as "20m", or "off"; replacements are paused`},
@@ -40,6 +42,7 @@ func TestEachValueIsReadOrNamed(t *testing.T) {
 		{"cloudQPS", "0", nothing, `cloudQPS is "0": give a number above 0; 20 stays in force`},
 		{"cloudQPS", "NaN", nothing, "cloudQPS"},
 		{"cloudQPS", "Inf", nothing, "cloudQPS"},
+		{"maxConcurrentDrains", "5000", nothing, "from 1 to 1000"},
 		{"cloudBurst", "1.5", nothing, "whole number"},
 		{"maxConcurrentDrains", "\x1b[2J", nothing, `"\x1b[2J"`},
 		{"join-deadline", "1m", nothing, `"join-deadline" is not a setting, and has no effect: remove it, or write "joinDeadline"`},
@@ -58,6 +61,19 @@ func TestAnUnreadableDeadlineOutranksPauseReplacementsFalse(t *testing.T) {
 	got, _ := apply(Defaults(), map[string]string{"joinDeadline": "soon", "pauseReplacements": "false"}, nil)
 	if !got.Policy.PauseReplacements {
 		t.Error("replacements go on")
+	}
+}
+
+// `oc create configmap --from-file` files a value under binaryData unless it is UTF-8.
+func TestABinaryValueIsNotOverlooked(t *testing.T) {
+	cluster := fake.NewClientBuilder().WithObjects(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: Name},
+		BinaryData: map[string][]byte{"joinDeadline": []byte("\xff\xfeo\x00f\x00f\x00")},
+	}).Build()
+	loaded, problems, err := Load(t.Context(), cluster, "ns", Defaults())
+	source := &Source{Client: cluster, Namespace: "ns", Flags: Defaults()}
+	if err != nil || len(problems) != 1 || !loaded.Policy.PauseReplacements || source.Current(t.Context()) != loaded {
+		t.Errorf("got %+v, %v and %v", loaded, problems, err)
 	}
 }
 

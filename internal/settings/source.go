@@ -64,10 +64,8 @@ func (s *Source) read(ctx context.Context) (reading, error) {
 	if s.good == nil {
 		s.good = storedLastGood(&r.configMap)
 	}
-	r.settings, r.problems = apply(s.Flags, r.configMap.Data, s.good)
-
-	good := map[string]string{}
-	maps.Copy(good, r.configMap.Data)
+	good := dataOf(&r.configMap)
+	r.settings, r.problems = apply(s.Flags, good, s.good)
 	for _, problem := range r.problems {
 		delete(good, problem.Key)
 		if text, ok := s.good[problem.Key]; ok {
