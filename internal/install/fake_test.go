@@ -56,7 +56,9 @@ type fakeCluster struct {
 	cutLate       bool
 	// meddle runs at every turn.
 	meddle func()
-	said   []string
+	// isOperatorWaiting, if set, keeps the operator from working.
+	isOperatorWaiting func() bool
+	said              []string
 }
 
 func newFakeCluster(t *testing.T) *fakeCluster {
@@ -137,6 +139,7 @@ func (f *fakeCluster) turn() (changed bool) {
 			other = &pod
 		}
 	}
+	isWaiting := f.isOperatorWaiting != nil && f.isOperatorWaiting()
 	switch {
 	case !s.isFrozen() && s.imageList.Data[imageListKey] != releaseList(s.release()):
 		s.imageList.Data[imageListKey] = releaseList(s.release())
@@ -144,6 +147,7 @@ func (f *fakeCluster) turn() (changed bool) {
 	case len(s.operatorPods) == 0:
 		f.mounted = s.listedImage()
 		f.startPod(operatorName, operatorName, operatorName, releaseImage(s.release(), "operator"))
+	case isWaiting:
 	case deployed != f.mounted:
 		s.deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: kube.Container, Image: f.mounted}}
 		f.update(s.deployment)

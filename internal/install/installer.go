@@ -16,6 +16,9 @@ const (
 	pollInterval = 2 * time.Second
 	// maxAttempts at one step allow for conflicts, and end a fight with another writer.
 	maxAttempts = 8
+	// minRestoreTimeout covers the operator's wait for its own lease. A user who is
+	// impatient with a new image still wants the old one back.
+	minRestoreTimeout = 5 * time.Minute
 )
 
 // Progress is told what an Installer is doing.
@@ -90,7 +93,9 @@ func (in *Installer) Install(ctx context.Context, image string) error {
 	if last.isStock(previous) {
 		back = (*State).UninstallPlan
 	}
-	if _, restoreErr := in.follow(ctx, back); restoreErr != nil {
+	restorer := *in
+	restorer.Timeout = max(in.Timeout, minRestoreTimeout)
+	if _, restoreErr := restorer.follow(ctx, back); restoreErr != nil {
 		return fmt.Errorf("the install failed (%w), and restoring %s is unfinished: %w", err, previous, restoreErr)
 	}
 	return &RestoredError{Cause: err, Image: previous}

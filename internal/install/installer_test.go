@@ -11,6 +11,8 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
 )
 
 func asFound(*fakeCluster)     {}
@@ -210,6 +212,26 @@ func TestAnImageThatCannotBePulledIsTakenBack(t *testing.T) {
 			f.expect(before)
 		})
 	}
+}
+
+func TestAShortTimeoutDoesNotCutTheWayBackShort(t *testing.T) {
+	f := newFakeCluster(t)
+	before, installer := f.outcome(), f.installer()
+	installer.Timeout = time.Second
+	// The operator takes two minutes to come back from each restart.
+	var restarted time.Time
+	f.isOperatorWaiting = func() bool {
+		if len(f.state().operatorPods) == 0 {
+			restarted = f.Now()
+		}
+		return f.Since(restarted) < 2*time.Minute
+	}
+	f.must(f.client.Create(t.Context(), f.state().recordFor(unpullable).configMap(kube.Namespace)))
+	f.installByHand(unpullable)
+	if err := installer.Install(t.Context(), unpullable); !errors.As(err, new(*RestoredError)) {
+		t.Fatalf("the install ended with %v", err)
+	}
+	f.expect(before)
 }
 
 // Going back to the stock provider unasked would skip check --rollback.

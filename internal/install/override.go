@@ -46,15 +46,14 @@ func (s *State) isFrozen() bool { return s.override() == overrideUnmanaged }
 // versionWith returns the ClusterVersion with the list's override changed, and all others kept in order.
 func (s *State) versionWith(wanted overrideState) *configv1.ClusterVersion {
 	edited := s.version.DeepCopy()
-	overrides := edited.Spec.Overrides
 	entry := configv1.ComponentOverride{Kind: "ConfigMap", Namespace: s.namespace, Name: imageListName, Unmanaged: wanted == overrideUnmanaged}
-	switch i := slices.IndexFunc(overrides, s.isListOverride); {
+	switch i := slices.IndexFunc(edited.Spec.Overrides, s.isListOverride); {
 	case wanted == overrideAbsent:
-		edited.Spec.Overrides = slices.DeleteFunc(overrides, s.isListOverride)
+		edited.Spec.Overrides = slices.DeleteFunc(edited.Spec.Overrides, s.isListOverride)
 	case i < 0:
-		edited.Spec.Overrides = append(overrides, entry)
+		edited.Spec.Overrides = append(edited.Spec.Overrides, entry)
 	default:
-		overrides[i] = entry
+		edited.Spec.Overrides[i] = entry
 	}
 	return edited
 }

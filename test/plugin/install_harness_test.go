@@ -1,23 +1,33 @@
 package plugin
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/install"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/kube"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/leader"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/webhook"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 )
@@ -85,19 +95,71 @@ func (o openShift) status() (s status.Result) {
 	return s
 }
 
-func (o openShift) awaitStatus(isWanted func(status.Result) bool) {
+// awaitLeader waits until the pod that holds the lease has an image with this in its name.
+func (o openShift) awaitLeader(image string) {
 	o.t.Helper()
-	// Reading in this process spares the machine a start of the plugin at every look.
 	o.Eventually(func() error {
-		state, err := install.Read(o.t.Context(), o.Client, o.Namespace)
-		if err != nil {
+		lease, pod := &coordinationv1.Lease{}, &corev1.Pod{}
+		if err := o.Client.Get(o.t.Context(), o.Key(leader.LeaseName), lease); err != nil {
 			return err
 		}
-		if now, _ := state.Status(time.Now()); !isWanted(status.Result{Status: now}) {
-			return fmt.Errorf("the status is %+v", now)
+		if err := o.Client.Get(o.t.Context(), o.Key(leader.Parse(ptr.Deref(lease.Spec.HolderIdentity, "")).Pod), pod); err != nil {
+			return err
+		}
+		if leading := providerContainer(&pod.Spec).Image; !strings.Contains(leading, image) {
+			return fmt.Errorf("%s leads", leading)
 		}
 		return nil
 	})
+}
+
+func providerContainer(pod *corev1.PodSpec) corev1.Container {
+	return pod.Containers[slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == kube.Container })]
+}
+
+// killedAtWord kills a command once it has said a word. A run with a short time-out
+// that follows it starts from a known state, however slow the machine is.
+func (o openShift) killedAtWord(word string, args ...string) {
+	o.t.Helper()
+	ctx, kill := context.WithTimeout(o.t.Context(), cluster.Patience)
+	defer kill()
+	command := o.command(ctx, args...)
+	out, err := command.StdoutPipe()
+	o.Must(err)
+	command.Stderr = command.Stdout
+	o.Must(command.Start())
+	var said string
+	for lines := bufio.NewScanner(out); !strings.Contains(said, word) && lines.Scan(); {
+		said += lines.Text() + "\n"
+	}
+	kill()
+	_ = command.Wait() // It was killed.
+	result{t: o.t, stdout: said}.says(word)
+}
+
+// expectWebhookRoute follows the installed webhook, by the Service in the operator's
+// manifests, to the port and certificate of the container that the operator made.
+func (o openShift) expectWebhookRoute() {
+	g, configuration, deployment := gomega.NewWithT(o.t), &admissionv1.ValidatingWebhookConfiguration{}, &appsv1.Deployment{}
+	o.Must(o.Client.Get(o.t.Context(), client.ObjectKey{Name: webhook.ConfigurationName}, configuration))
+	o.Must(o.Client.Get(o.t.Context(), o.Key(kube.Deployment), deployment))
+	service, err := o.platform.WebhookService()
+	o.Must(err)
+	hook, pod, port := configuration.Webhooks[0], deployment.Spec.Template, service.Spec.Ports[0]
+	container := providerContainer(&pod.Spec)
+
+	g.Expect(hook.ClientConfig.Service).To(gomega.Equal(
+		&admissionv1.ServiceReference{Namespace: service.Namespace, Name: service.Name, Port: &port.Port, Path: new(webhook.Path)}))
+	g.Expect(labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))).To(gomega.BeTrue(), "the Service selects the pod")
+	g.Expect(container.Ports).To(gomega.ContainElement(corev1.ContainerPort{Name: port.TargetPort.StrVal, ContainerPort: webhook.Port, Protocol: port.Protocol}))
+	g.Expect(hook.MatchConditions[0].Expression).To(gomega.ContainSubstring(`":` + pod.Spec.ServiceAccountName + `"`))
+
+	var mount corev1.VolumeMount
+	g.Expect(container.VolumeMounts).To(gomega.ContainElement(gomega.HaveField("MountPath", webhook.CertDir), &mount))
+	var volume corev1.Volume
+	g.Expect(pod.Spec.Volumes).To(gomega.ContainElement(gomega.HaveField("Name", mount.Name), &volume))
+	g.Expect(volume.Secret.SecretName).To(gomega.Equal(service.Annotations["service.beta.openshift.io/serving-cert-secret-name"]))
+	g.Expect(volume.Secret.Items).To(gomega.ConsistOf(gomega.HaveField("Path", corev1.TLSCertKey), gomega.HaveField("Path", corev1.TLSPrivateKeyKey)))
 }
 
 func (o openShift) answering(answer string, args ...string) result {

@@ -9,14 +9,15 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/install"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
 )
@@ -24,6 +25,7 @@ import (
 const (
 	firstImage    = cluster.ProviderImage + ":v1"
 	secondImage   = cluster.ProviderImage + ":v2"
+	missingImage  = "localhost/missing:v1"
 	crashingImage = "localhost/crashing:v1"
 )
 
@@ -104,12 +106,27 @@ func (o openShift) refusals() {
 
 func (o openShift) failedInstall() {
 	found, stock := o.snapshot(), o.status()
-	o.plugin("install", "--image", "localhost/missing:v1", "--yes", "--timeout=20s").exits(2).
+	worker := o.Worker("worker")
+	o.Update(worker, func() {
+		worker.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "another", Owner: "admin"}, {Name: template.RolloutHook, Owner: "rollout"}}
+	})
+	o.killedAtWord("ImagePullBackOff", "install", "--image", missingImage, "--yes", "--offline")
+	o.plugin("uninstall", "--yes", "--offline").exits(1).says("machine/"+worker.Name, "a rollout holds", "--force")
+	o.plugin("install", "--image", missingImage, "--yes", "--offline", "--timeout=1s").exits(2).
 		says("Failed:", "ImagePullBackOff", "pull secret", "Restoring "+stock.Image, "runs as before")
 	o.expectSnapshot(found)
 	if now := o.status(); now.Pod != stock.Pod {
 		o.t.Errorf("%s leads, not %s", now.Pod, stock.Pod)
 	}
+
+	_, lift, _ := strings.Cut(o.plugin("uninstall").exits(0).says("A rollout still holds Machine "+worker.Name).stdout, "  oc ")
+	o.oc(strings.Fields(strings.ReplaceAll(lift, "'", ""))...)
+	o.Update(worker, func() {
+		if hooks := worker.Spec.LifecycleHooks.PreDrain; len(hooks) != 1 || hooks[0].Name != "another" {
+			o.t.Errorf("the hooks are %v", hooks)
+		}
+		worker.Spec.LifecycleHooks.PreDrain = nil
+	})
 }
 
 func (o openShift) roundTrip() {
@@ -117,7 +134,8 @@ func (o openShift) roundTrip() {
 	o.Must(err)
 	found, stock := o.snapshot(), o.status().Image
 
-	o.killedBeforeEachWrite(9, "install", "--image", firstImage, "--yes").exits(0).says("is installed")
+	o.killedBeforeEachWrite(9, "install", "--image", firstImage, "--yes", "--offline").exits(0).says("is installed")
+	o.expectWebhookRoute()
 	now := o.status()
 	if now.Provider != install.ProviderThis || now.Version == "" || now.Image != firstImage || now.StockImage != stock || now.UpgradesBlocked != install.BlockedAll {
 		o.t.Fatalf("the status is %+v", now)
@@ -132,7 +150,8 @@ func (o openShift) roundTrip() {
 
 	o.answering("y\n", "install", "--image", secondImage).exits(0).says("or else restore "+firstImage, secondImage+" is installed")
 	upgraded := o.snapshot()
-	o.plugin("install", "--image", crashingImage, "--yes", "--timeout=20s").exits(2).says("exited with code 1", secondImage+" runs as before")
+	o.killedAtWord("exited", "install", "--image", crashingImage, "--yes", "--offline")
+	o.plugin("install", "--image", crashingImage, "--yes", "--offline", "--timeout=1s").exits(2).says("exited with code 1", secondImage+" runs as before")
 	o.expectSnapshot(upgraded)
 
 	tuning := &corev1.ConfigMap{
@@ -146,7 +165,7 @@ func (o openShift) roundTrip() {
 	o.plugin("uninstall", "--yes").exits(1).says("machineset/"+spot.Name, "full price", "--force")
 	o.expectSnapshot(upgraded)
 
-	o.killedBeforeEachWrite(8, "uninstall", "--yes", "--force").exits(0).says("is uninstalled")
+	o.killedBeforeEachWrite(8, "uninstall", "--yes", "--force", "--offline").exits(0).says("is uninstalled")
 	o.Delete(spot)
 	o.expectSnapshot(found)
 	if now := o.status(); now.Provider != install.ProviderStock || now.Image != stock {
@@ -156,13 +175,13 @@ func (o openShift) roundTrip() {
 
 func (o openShift) gitOps() {
 	o.Must(o.platform.Upgrade(o.t.Context(), "4.22.0"))
-	o.awaitStatus(func(s status.Result) bool { return strings.Contains(s.Image, "4.22.0") })
+	o.awaitLeader("4.22.0")
 	objects := filepath.Join(o.t.TempDir(), "objects.yaml")
 	printed := o.plugin("install", "--image", firstImage, "--dry-run", "-o", "yaml").exits(0).says("A patch update goes ahead")
 	o.Must(os.WriteFile(objects, []byte(printed.stdout), 0o600))
 	o.oc("apply", "--server-side", "--force-conflicts", "-f", objects)
 	o.oc("delete", "pod", "-l", "k8s-app=machine-api-operator")
-	o.awaitStatus(func(s status.Result) bool { return s.Image == firstImage && s.Pending == "" })
+	o.awaitLeader(firstImage)
 	o.plugin("install", "--image", firstImage).exits(0).says("nothing to do")
 
 	o.Must(o.platform.Upgrade(o.t.Context(), "4.22.1"))

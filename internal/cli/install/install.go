@@ -81,6 +81,9 @@ func (s *swap) install(ctx context.Context, image string) error {
 	if report.Count(preflight.Error) > 0 && !s.force {
 		return cli.Errorf(cli.ExitNo, "check found errors, so nothing was changed: mend them, or give --force")
 	}
+	if len(report.Gaps) > 0 {
+		plan.Notes = append(plan.Notes, "The check is incomplete, so a mistake may show only when a Machine is next made. Running instances are left alone.")
+	}
 	if s.env.Format != "" {
 		manifests, err := state.Manifests(image)
 		if err != nil {

@@ -40,7 +40,7 @@ func (s *swap) addFlags(command *cobra.Command, force string) {
 	flags.VarPF(&s.dryRun, "dry-run", "", "Show the plan, and change nothing").NoOptDefVal = "true"
 	flags.BoolVar(&s.force, "force", false, force)
 	flags.BoolVar(&s.offline, "offline", false, "Check without calling IBM Cloud")
-	flags.DurationVar(&s.timeout, "timeout", defaultTimeout, "How long the pod may take to become ready; the wait for the lease is extra")
+	flags.DurationVar(&s.timeout, "timeout", defaultTimeout, "How long the operator's restart (up to 3m) and the new pod may take; the wait for the lease is extra")
 }
 
 // dryRun is a boolean flag that also takes kubectl's values.

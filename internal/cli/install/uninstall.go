@@ -3,12 +3,18 @@ package install
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/output"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/install"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/lint"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/template"
+	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 )
 
 // NewUninstall returns the uninstall command.
@@ -49,7 +55,7 @@ func (s *swap) uninstall(ctx context.Context) error {
 	if len(plan.Steps) == 0 {
 		s.page.Line(output.Green, "This provider is not installed. There is nothing to do.")
 		s.page.Notes("Note:", plan.Notes)
-		return nil
+		return s.nameHeldMachines(ctx)
 	}
 	// Once OpenShift's provider is back, stopping would protect nothing.
 	if state.HasLeftStock() {
@@ -66,6 +72,26 @@ func (s *swap) uninstall(ctx context.Context) error {
 	}
 	s.page.Blank()
 	s.page.Line(output.Green, "This provider is uninstalled, and OpenShift's own is back.")
+	return s.nameHeldMachines(ctx)
+}
+
+// nameHeldMachines says how to lift the hooks that nobody will lift now. The check
+// cannot rule them out: it can be forced, and a rollout goes on until the handover.
+func (s *swap) nameHeldMachines(ctx context.Context) error {
+	var machines machinev1.MachineList
+	if err := s.installer.Cluster.List(ctx, &machines, client.InNamespace(s.env.Namespace())); err != nil {
+		return cli.Unreadable("cannot look for Machines that a rollout still holds: %w", err)
+	}
+	var steps []diagnosis.Step
+	for _, machine := range machines.Items {
+		if i := lint.ForMachine(&machine).RolloutHookIndex(); i >= 0 {
+			hook := fmt.Sprintf("/spec/lifecycleHooks/preDrain/%d", i)
+			patch := fmt.Sprintf(`[{"op":"test","path":"%s/name","value":%q},{"op":"remove","path":%q}]`, hook, template.RolloutHook, hook)
+			steps = append(steps, s.env.Commands().OC("A rollout still holds Machine "+machine.Name+". Once its successor is Ready, let it go",
+				"patch", "machines."+machinev1.GroupName, machine.Name, "--type=json", "-p", patch))
+		}
+	}
+	s.page.Next(steps...)
 	return nil
 }
 
