@@ -41,8 +41,9 @@ func (b *decisionBuilder) drainUnlinkedNode() (Decision, bool) {
 		return b.waitFor(blocked), true
 	}
 	for _, node := range b.facts.Nodes.Value {
-		// A drain cordons first, so a link that came too late for it shows.
-		if !node.Ready || node.instanceID() != b.server.ID || (status.NodeRef != nil && node.Cordoned) {
+		// A drain cordons first, so a request that it missed shows. Before the
+		// request, a cordon may be a person's.
+		if !node.Ready || node.instanceID() != b.server.ID || (b.status.DrainRequested && status.NodeRef != nil && node.Cordoned) {
 			continue
 		}
 		status.NodeRef = &corev1.ObjectReference{Kind: "Node", Name: node.Name, UID: node.UID}

@@ -165,6 +165,7 @@ func TestAReadyNodeThatWasNeverLinkedIsDrainedFirst(t *testing.T) {
 	}{
 		"linked after the drain was skipped": {(*scene).linkNode, ReasonDrainingNode},
 		"cordoned by a person":               {func(s *scene) { s.nodes[0].Cordoned = true }, ReasonDrainingNode},
+		"cordoned, and linked too late":      {func(s *scene) { s.linkNode(); s.nodes[0].Cordoned = true }, ReasonDrainingNode},
 		"unreadable":                         {func(s *scene) { s.failing[NeedNodes] = outage() }, Reason(cloud.ReasonUnavailable)},
 		"not Ready":                          {func(s *scene) { s.nodes[0].Ready = false }, ReasonDeletingInstance},
 		"of another instance":                {func(s *scene) { s.nodes[0].ProviderID += "x" }, ReasonDeletingInstance},
