@@ -6,5 +6,5 @@
 // lifted when the set's other Ready Nodes cover its replicas.
 //
 // Drift and Decide are pure, so the controller and the plugin share them. The
-// hooks are all the state there is: a restart finds a rollout where it was.
+// hooks are all that is stored: a restart finds a rollout where it was.
 package rollout

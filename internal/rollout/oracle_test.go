@@ -61,9 +61,9 @@ func (w *world) judgeDeletion(m *machinev1.Machine) {
 	amount, isRolling := w.set.Annotations[template.RolloutAnnotation]
 	_, isSetPaused := w.set.Annotations[pausedAnnotation]
 	image := imageOf(w.set.Spec.Template.Spec)
-	finishesAnother := m.Status.NodeRef == nil && w.count(func(o *machinev1.Machine) bool { return isHooked(o) && o.DeletionTimestamp != nil }) > 0
+	finishesAnother := (m.Status.NodeRef == nil || !w.isReady(m)) && w.count(func(o *machinev1.Machine) bool { return isHooked(o) && o.DeletionTimestamp != nil }) > 0
 	switch {
-	case image == imageOf(m.Spec), image == invalid, isSetPaused, isProtected(m):
+	case image == imageOf(m.Spec) && m.Spec.Taints == nil, image == invalid, isSetPaused, isProtected(m):
 		w.fail("%s must not be touched", m.Name)
 	case (!isRolling || w.paused) && !finishesAnother:
 		w.fail("%s is begun while the rollout is stopped", m.Name)
@@ -83,7 +83,11 @@ func (w *world) judgeDeletion(m *machinev1.Machine) {
 	if strings.HasSuffix(amount, "%") {
 		atOnce = (atOnce*int(*w.set.Spec.Replicas) + 99) / 100
 	}
-	if going := w.count(func(o *machinev1.Machine) bool { return o.DeletionTimestamp != nil && o.Status.NodeRef != nil }); going >= atOnce {
+	going := w.count(func(o *machinev1.Machine) bool {
+		// The Nodes that are down, and keep another held, have an allowance of their own.
+		return o.DeletionTimestamp != nil && o.Status.NodeRef != nil && (!finishesAnother || !w.isReady(o))
+	})
+	if going >= max(atOnce, 1) {
 		w.fail("%s is begun while %d are going, and %s may at once", m.Name, going, amount)
 	}
 }

@@ -150,7 +150,9 @@ func (p *planner) replace() Status {
 	obstacles := filter(outdated, func(m *member) bool { return len(p.held) > 0 && !m.isAvailable })
 	if !p.isSetPaused() {
 		p.deleteUnjoined(outdated, max(atOnce, 1), stop != nil)
-		obstacles = filter(obstacles, (*member).isLinked)
+		if obstacles = filter(obstacles, (*member).isLinked); p.holdBroken(obstacles, max(atOnce, 1), stop != nil) {
+			return p.progress(stop)
+		}
 	}
 	if trouble := p.trouble(obstacles); trouble != nil {
 		return *trouble
@@ -195,6 +197,22 @@ func (p *planner) deleteUnjoined(outdated []*member, atOnce int, onlyInTrouble b
 			room--
 		}
 	}
+}
+
+// holdBroken begins to replace the Machines whose Nodes have stayed down, such as a
+// successor from a template that has since been mended, and reports whether it did.
+// They keep the held Machines held, so their turn would never come, and they have an
+// allowance of their own. A rollout that has stopped replaces only its own successors.
+func (p *planner) holdBroken(obstacles []*member, atOnce int, onlySuccessors bool) (began bool) {
+	room := atOnce - len(filter(slices.Concat(p.held, p.leaving), func(m *member) bool { return m.isLinked() && !m.isAvailable }))
+	for _, m := range obstacles {
+		isSuccessor := slices.ContainsFunc(p.held, func(held *member) bool { return !m.CreationTimestamp.Before(held.DeletionTimestamp) })
+		if room > 0 && len(p.live) <= p.replicas && p.troubleOf(m) != nil && (isSuccessor || !onlySuccessors) {
+			p.step(m.Machine, ReasonHolding, "replacing Machine %s, whose Node is down and which differs from the template in %s", m.Name, strings.Join(m.drift, ", "))
+			room, began = room-1, true
+		}
+	}
+	return began
 }
 
 // trouble is that of the first of the Machines that is waited for in vain.

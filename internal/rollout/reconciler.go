@@ -48,8 +48,10 @@ type reconciler struct {
 	memories sync.Map
 }
 
-// memory spares a set repeated checks and events. No decision needs it.
+// memory spares a set repeated checks and events, and an endless rollout. Capacity does not rest on it.
 type memory struct {
+	lineage lineage
+
 	fault     *Status
 	faultIn   *machinev1.MachineSet
 	checkedAt time.Time
@@ -76,11 +78,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	stored, _ := r.memories.LoadOrStore(key, &memory{})
 	m, plan := stored.(*memory), Decide(state)
+	m.lineage.observe(state)
 
 	// The check is slow, so it comes before the live reads.
 	var checked *machinev1.MachineSet
 	if plan.Deletes() {
-		checked, state.Fault = state.Set, r.faultOf(ctx, m, state.Set)
+		if checked, state.Fault = state.Set, m.lineage.fault(plan); state.Fault == nil {
+			state.Fault = r.faultOf(ctx, m, state.Set)
+		}
 		plan = Decide(state)
 	}
 	if fault := state.Fault; len(plan.Steps) > 0 {
@@ -102,6 +107,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		} else if err != nil {
 			return reconcile.Result{}, err
 		}
+		if step.Reason != ReasonReleasing {
+			m.lineage.recordDeletion(step.Machine)
+		}
 	}
 	if len(plan.Steps) == 0 {
 		r.report(ctx, m, state.Set, plan)
@@ -111,7 +119,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func nextLook(plan Plan) time.Duration {
 	switch {
-	case len(plan.Steps) > 0, plan.awaitsNode && !plan.IsHalted():
+	case len(plan.Steps) > 0, plan.awaitsNode && plan.Reason == ReasonProgressing:
 		return fastPoll
 	case plan.Reason == ReasonComplete, plan.Reason == ReasonBadAnnotation:
 		return repeatAfter // What ends these is watched.

@@ -72,6 +72,16 @@ func stories() map[string]func(*world) {
 		"fail and mend":  func(w *world) { w.halt(failing, ReasonSuccessorFailed); w.edit("v2") },
 		"stall, revert":  func(w *world) { w.halt(stalling, ReasonSuccessorStalled); w.edit("v1") },
 		"stop, revert":   func(w *world) { w.halt(failing, ReasonSuccessorFailed); w.stop(); w.edit("v1") },
+		"never Ready":    func(w *world) { w.halt(unready, ReasonSuccessorStalled); w.edit("v2") },
+		"never Ready, stop, revert": func(w *world) {
+			w.halt(unready, ReasonSuccessorStalled)
+			w.stop()
+			w.edit("v1")
+		},
+		"an old Node goes down": func(w *world) {
+			w.begin("v2")
+			w.setReady(w.live()[0], corev1.ConditionUnknown)
+		},
 		"fail the check": func(w *world) {
 			w.edit(invalid)
 			w.settle()
@@ -137,6 +147,21 @@ func TestTheEndOfARolloutIsToldOnce(t *testing.T) {
 	}
 }
 
+func TestSuccessorsThatAreBornOutdatedAreNotReplacedForEver(t *testing.T) {
+	w := newWorld(t, 1, 3)
+	w.roll("1")
+	w.newTaints = []corev1.Taint{{Key: "injected"}}
+	w.begin("v2")
+	w.settle()
+	w.wantEvent("Warning " + string(ReasonSuccessorFailed))
+	if w.count(IsHeld) > 0 || w.capacity() != 3 {
+		w.fail("the set is not left whole")
+	}
+	w.newTaints = nil
+	w.edit("v3")
+	w.judgeEnd()
+}
+
 func TestRandomSequencesKeepThePromises(t *testing.T) {
 	for seed := range *sequences {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -194,7 +219,7 @@ func (w *world) move() {
 	case n < 80:
 		w.cache = nil
 	case n < 84:
-		w.edit(pick(w, "v1", "v2", "v3", failing, stalling, invalid))
+		w.edit(pick(w, "v1", "v2", "v3", failing, stalling, unready, invalid))
 	case n < 88:
 		w.scale(w.random.Int32N(6))
 	case n < 90:
@@ -230,10 +255,11 @@ func (w *world) mend() {
 	delete(w.set.Annotations, pausedAnnotation)
 	for i := range w.machines {
 		m := &w.machines[i]
-		if w.node(m) != nil {
+		if w.node(m) != nil && imageOf(m.Spec) != unready {
 			w.setReady(m, corev1.ConditionTrue)
 		} else {
 			delete(m.Annotations, template.DoNotRollAnnotation)
+			delete(m.Annotations, skipDrainAnnotation)
 			w.touch(m)
 		}
 	}

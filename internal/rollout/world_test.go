@@ -32,6 +32,8 @@ import (
 const (
 	failing  = "failing"
 	stalling = "stalling"
+	// unready makes Nodes that join, and are never Ready.
+	unready = "unready"
 	// invalid does not pass the check.
 	invalid = "invalid"
 )
@@ -60,6 +62,8 @@ type world struct {
 	writes                  int
 	events                  []string
 	story                   []string
+	// newTaints are what a webhook adds to each new Machine.
+	newTaints []corev1.Taint
 }
 
 func newWorld(t *testing.T, seed uint64, replicas int32) *world {
@@ -143,9 +147,9 @@ func (w *world) round() {
 // settle runs until nothing changes any more, even when deadlines pass.
 func (w *world) settle() {
 	for quiet, rounds := 0, 0; quiet < 2; rounds++ {
-		before := w.serial
+		before := w.serial + w.writes
 		w.round()
-		if quiet++; w.serial != before {
+		if quiet++; w.serial+w.writes != before {
 			quiet = 0
 		} else if quiet == 1 {
 			w.pass(25 * time.Minute)
@@ -189,6 +193,7 @@ func (w *world) syncReplicas() {
 	}
 	for len(w.live()) < int(*w.set.Spec.Replicas) {
 		m := machinev1.Machine{Spec: *w.set.Spec.Template.Spec.DeepCopy()}
+		m.Spec.Taints = w.newTaints
 		w.touch(&m)
 		m.Name, m.UID, m.CreationTimestamp = "m"+m.ResourceVersion, types.UID(m.ResourceVersion), metav1.NewTime(w.clock.Now())
 		m.Annotations, m.Finalizers = map[string]string{}, []string{machinev1.MachineFinalizer}
@@ -236,7 +241,7 @@ func (w *world) advance(i int) {
 	case m.Status.NodeRef == nil:
 		m.Status.NodeRef = &corev1.ObjectReference{Name: m.Name}
 		w.touch(m)
-	case len(node.Status.Conditions) == 0:
+	case len(node.Status.Conditions) == 0 && image != unready:
 		w.setReady(m, corev1.ConditionTrue)
 	}
 }
