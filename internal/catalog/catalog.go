@@ -19,6 +19,8 @@ import (
 type Catalog struct {
 	Region   string
 	Profiles []ibmapi.Profile
+	// UsedZones have MachineSets. They stand in for the zones that the cloud does not state.
+	UsedZones []string
 }
 
 // New returns a catalog with the smallest profiles first, and those of unknown size last.
@@ -42,9 +44,9 @@ func Names(profiles []ibmapi.Profile) []string {
 	return ibmapi.Convert(profiles, func(p ibmapi.Profile) string { return p.Name })
 }
 
-// Zones returns the zones that have any profile. It is empty if the cloud names none.
+// Zones returns the zones that are known to exist.
 func (c Catalog) Zones() []string {
-	var zones []string
+	zones := slices.Clone(c.UsedZones)
 	for _, p := range c.Profiles {
 		zones = append(zones, p.Zones...)
 	}
@@ -55,7 +57,11 @@ func (c Catalog) Zones() []string {
 // ParseZones takes zones by name or by number, and returns their names in order.
 func (c Catalog) ParseZones(texts []string) ([]string, error) {
 	var zones []string
-	known := c.Zones()
+	var known []string
+	// A profile that does not state its zones may be in one that no other names.
+	if !slices.ContainsFunc(c.Profiles, func(p ibmapi.Profile) bool { return p.Zones == nil && !p.BareMetal }) {
+		known = c.Zones()
+	}
 	for _, text := range texts {
 		zone := strings.ToLower(strings.TrimSpace(text))
 		if !strings.Contains(zone, "-") {

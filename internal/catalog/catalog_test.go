@@ -54,3 +54,10 @@ func TestParseZones(t *testing.T) {
 		}
 	}
 }
+
+func TestAZoneIsNotRefusedBecauseOnlySomeProfilesStateTheirs(t *testing.T) {
+	c := New("eu-de", []ibmapi.Profile{{Name: "vague"}, {Name: "gpu", Zones: []string{"eu-de-1"}}})
+	if _, err := c.ParseZones([]string{"3"}); err != nil {
+		t.Error(err)
+	}
+}

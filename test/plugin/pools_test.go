@@ -19,7 +19,8 @@ func withWorkerSets(w *world) *world {
 
 func TestAGeneratedPoolAppliesAndRuns(t *testing.T) {
 	w := withWorkerSets(newWorld(t))
-	generate := []string{"generate", "gpu", "--profile", "gx3-16x80x1l4", "--spot", "--role", "gpu", "--taint", "nvidia.com/gpu:NoSchedule", "--boot-size", "200Gi"}
+	generate := []string{"generate", "gpu", "--profile", "gx3-16x80x1l4", "--spot", "--role", "gpu", "--taint", "nvidia.com/gpu:NoSchedule", "--boot-size", "200Gi",
+		"--fallback", "gx3-32x160x2l4"}
 	first := w.plugin(generate...).exits(0).says("3 Machines in all", "0 errors, 0 warnings")
 	file := filepath.Join(t.TempDir(), "gpu.yaml")
 	w.Must(os.WriteFile(file, []byte(first.stdout), 0o600))

@@ -60,6 +60,7 @@ func ReadRegion(ctx context.Context, cluster client.Reader, connector *connectio
 		region := Region{Catalog: catalog.Catalog{Region: name}, Infrastructure: infrastructure}
 		err := region.list(ctx, connector, fleet.Namespace, secret)
 		if err == nil {
+			region.UsedZones = usedZones(fleet, region.Catalog)
 			return region, nil
 		}
 		// Another key would only wait as long for a cloud that does not answer.
@@ -82,6 +83,14 @@ func (r *Region) list(ctx context.Context, connector *connection.Connector, name
 	metal, err := conn.API().Profiles(ctx, cloud.BareMetal)
 	r.Catalog, r.BareMetalErr = catalog.New(r.Region, append(virtual, metal...)), err
 	return nil
+}
+
+func usedZones(fleet cli.Fleet, offered catalog.Catalog) (zones []string) {
+	for i := range fleet.Sets {
+		sound, _ := offered.ParseZones([]string{template.OfSet(&fleet.Sets[i]).Spec.Zone})
+		zones = append(zones, sound...)
+	}
+	return zones
 }
 
 func commonestFirst(counts map[string]int) []string {
