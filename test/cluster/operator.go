@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -117,8 +118,9 @@ func (c collector) Reconcile(ctx context.Context, set reconcile.Request) (reconc
 	return reconcile.Result{}, errors.Join(errs...)
 }
 
-func silenceLogs() {
+// The loggers are the process's, and may not be set while another cluster runs.
+var silenceLogs = sync.OnceFunc(func() {
 	log.SetLogger(logr.Discard())
 	klog.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())
-}
+})

@@ -13,8 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/manifest"
 	"github.com/openshift/machine-api-provider-ibmcloud/test/cluster"
+	"github.com/openshift/machine-api-provider-ibmcloud/test/simulator"
 )
 
 type alert struct {
@@ -42,6 +44,12 @@ func TestTheControllerServesEverySeriesThatTheAlertsSelect(t *testing.T) {
 	w.Create(
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "revoked"}, StringData: map[string]string{"ibmcloud_api_key": w.Name("revoked")}},
 		w.Worker("stuck"), w.Worker("refused", func(s *cluster.Spec) { s.CredentialsSecret.Name = "revoked" }))
+
+	w.Create(w.MachineSet("faulty", 0, func(s *cluster.Spec) { s.Image = "no-such-image" }))
+	w.AwaitMachine(w.Name("stuck"), cluster.HasReason(v1.NodeJoined, "ReplacementExhausted"))
+	_, err := w.Break(t.Context(), simulator.SecurityGroupBlocks)
+	w.Must(err)
+	w.Create(w.Worker("blocked"))
 
 	wanted := []string{`(?m)^mapi_instance_create_failed\{.*reason="CredentialsRejected"\} [1-9]`}
 	for _, a := range readRule(t).Spec.Groups[0].Rules {
