@@ -24,7 +24,8 @@ TAGS    := validator_novalidatefn
 SHIPPED := machine-controller-manager kubectl-ibmcloud
 
 # Results are never cached, because Go cannot see what the child processes read.
-RACE_TEST = TEST_BIN_DIR='$(CURDIR)/bin/race' go test -race -count=1 -timeout=25m
+# Vetting has its own target, and here would go through the dependencies again.
+RACE_TEST = TEST_BIN_DIR='$(CURDIR)/bin/race' go test -race -vet=off -count=1 -timeout=25m
 UNIT      := $(addprefix ./cmd/,$(SHIPPED)) ./internal/... ./pkg/... ./test/compat ./test/docs ./test/simulator/...
 RELEASED_TESTS := go test -count=1 -run '^TestReleased' $(addprefix ./cmd/,$(SHIPPED)) ./test/compat
 
