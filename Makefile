@@ -23,9 +23,6 @@ LDFLAGS  = -s -w -X $(MODULE)/pkg/version.version=$(VERSION)
 TAGS    := validator_novalidatefn
 SHIPPED := machine-controller-manager kubectl-ibmcloud
 
-# Results are never cached, because Go cannot see what the child processes read.
-# Vetting has its own target, and here would go through the dependencies again.
-RACE_TEST = TEST_BIN_DIR='$(CURDIR)/bin/race' go test -race -vet=off -count=1 -timeout=25m
 UNIT      := $(addprefix ./cmd/,$(SHIPPED)) ./internal/... ./pkg/... ./test/compat ./test/docs ./test/simulator/...
 RELEASED_TESTS := go test -count=1 -run '^TestReleased' $(addprefix ./cmd/,$(SHIPPED)) ./test/compat
 
@@ -72,7 +69,7 @@ generate: ## Regenerate generated code
 ##@ Check
 
 test: kube-binaries race-binaries ## Run all tests with the race detector (PACKAGES, ARGS)
-	$(RACE_TEST) $(PACKAGES) $(ARGS)
+	hack/test.sh '$(PACKAGES)' $(ARGS)
 
 test-unit: ## Run the tests that need no API server, without the race detector (ARGS)
 	$(RELEASE) go test $(UNIT) $(ARGS)
@@ -97,7 +94,7 @@ soak: ## Search for broken promises at length (CHECKS, SEED)
 	$(RELEASE) go test ./test/search -count=1 -timeout=0 -rapid.checks=$(CHECKS) -rapid.seed=$(SEED) $(ARGS)
 
 deflake: kube-binaries race-binaries ## Repeat the race tests, shuffled, until one fails (RUNS, PACKAGES)
-	for run in $$(seq $(RUNS)); do $(RACE_TEST) -shuffle=on $(PACKAGES) $(ARGS) || exit; done
+	for run in $$(seq $(RUNS)); do hack/test.sh '$(PACKAGES)' -shuffle=on $(ARGS) || exit; done
 
 bench: kube-binaries bin/machine-controller-manager bin/bench ## Measure scaling on the simulator (CONTROLLER to compare another, ARGS)
 	@bin/bench $(addprefix --controller ,bin/machine-controller-manager $(CONTROLLER)) $(ARGS)
