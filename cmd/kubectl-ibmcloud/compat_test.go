@@ -6,10 +6,13 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/console"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/explain"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/gather"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/orphans"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/profiles"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/rollout"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/status"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/cli/wait"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/diagnosis"
 	"github.com/openshift/machine-api-provider-ibmcloud/pkg/preflight"
@@ -23,6 +26,9 @@ func TestReleasedCommandsAndFlagsAreKept(t *testing.T) {
 func TestReleasedJSONFieldsAreKept(t *testing.T) {
 	compat.Keep(t, "../../test/compat/testdata/plugin-json.txt", slices.Concat(
 		compat.JSONFields[preflight.Report]("check"),
+		compat.JSONFields[console.Report]("console"),
+		compat.JSONFields[gather.Result]("gather"),
+		compat.JSONFields[status.Result]("status"),
 		compat.JSONFields[explain.Overview]("explain"),
 		compat.JSONFields[diagnosis.Diagnosis]("explain-one"),
 		compat.JSONFields[orphans.Report]("orphans"),

@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/reasons"
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
 	v1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
 )
 
-// The flags, the commands and the metrics are tested beside their code.
+// The flags and the commands are tested beside their code.
 
 func TestReleasedReasonsAreKept(t *testing.T) {
 	var names []string
@@ -16,6 +17,14 @@ func TestReleasedReasonsAreKept(t *testing.T) {
 		names = append(names, entry.Name)
 	}
 	Keep(t, "testdata/reasons.txt", names)
+}
+
+func TestReleasedSettingsAreKept(t *testing.T) {
+	var keys []string
+	for _, setting := range settings.Defaults().Values() {
+		keys = append(keys, setting.Key)
+	}
+	Keep(t, "testdata/settings.txt", keys)
 }
 
 func TestReleasedFieldsOfTheMachineAreKept(t *testing.T) {
