@@ -23,9 +23,13 @@ func TestAKeyThatLosesTheResourceGroupWaitsForAPerson(t *testing.T) {
 	s := newTrial(t, cluster.WorldOptions{NetworkResourceGroup: "network"})
 	staying, leaving, gone, inherited := s.Worker("staying"), s.Worker("leaving"), s.Worker("gone"), s.Worker("inherited")
 	servers := map[string]simulator.Server{}
-	for _, suffix := range []string{"staying", "leaving", "gone", "inherited"} {
+	for _, suffix := range []string{"staying", "leaving", "gone"} {
 		servers[s.Name(suffix)] = s.addOldServer(suffix)
 	}
+	// With no user data it has no kubelet, which would race the test to make its Node.
+	seed := s.Installed.Server(inherited.Name)
+	seed.Age = time.Hour
+	servers[inherited.Name] = s.Cloud.AddServer(seed)
 	s.Create(staying, leaving, gone)
 	controller := s.Run(cluster.ControllerOptions{})
 	s.AwaitMachines(3, cluster.InPhase(machinev1.PhaseRunning))
@@ -34,7 +38,7 @@ func TestAKeyThatLosesTheResourceGroupWaitsForAPerson(t *testing.T) {
 	reveal := s.Cloud.Hide(s.APIKey, s.Installed.ResourceGroup.ID)
 	s.Must(s.Cloud.DeleteServer(gone.Name))
 	s.inherit(inherited, servers[inherited.Name])
-	s.join(servers[inherited.Name]) // Its CSR may be too much older than its Machine to be approved.
+	s.join(servers[inherited.Name])
 	coming := s.Worker("coming")
 	s.Create(coming)
 	s.Delete(leaving)
