@@ -22,7 +22,7 @@ linters:
     depguard:
       rules:
         model:
-          files: ["**/pkg/apis/**", "**/pkg/cloud/**", "**/pkg/phrase/**", "**/internal/reasons/**", "**/internal/typo/**", "!$test"]
+          files: ["**/pkg/apis/**", "**/pkg/cloud/**", "**/pkg/phrase/**", "**/internal/reasons/**", "**/internal/typo/**", "**/internal/shell/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/openshift/machine-api-provider-ibmcloud/pkg/apis
@@ -30,6 +30,7 @@ linters:
             - github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase
             - github.com/openshift/machine-api-provider-ibmcloud/internal/reasons
             - github.com/openshift/machine-api-provider-ibmcloud/internal/typo
+            - github.com/openshift/machine-api-provider-ibmcloud/internal/shell
           deny:
             - &upward {pkg: github.com/openshift/machine-api-provider-ibmcloud, desc: it belongs to a higher layer}
         policy:
@@ -41,6 +42,7 @@ linters:
             - github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase
             - github.com/openshift/machine-api-provider-ibmcloud/internal/reasons
             - github.com/openshift/machine-api-provider-ibmcloud/internal/typo
+            - github.com/openshift/machine-api-provider-ibmcloud/internal/shell
             - github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause
             - github.com/openshift/machine-api-provider-ibmcloud/pkg/lifecycle
           deny:
@@ -58,6 +60,7 @@ linters:
             - github.com/openshift/machine-api-provider-ibmcloud/pkg/phrase
             - github.com/openshift/machine-api-provider-ibmcloud/internal/reasons
             - github.com/openshift/machine-api-provider-ibmcloud/internal/typo
+            - github.com/openshift/machine-api-provider-ibmcloud/internal/shell
             - github.com/openshift/machine-api-provider-ibmcloud/internal/rootcause
             - github.com/openshift/machine-api-provider-ibmcloud/internal/background
             - github.com/openshift/machine-api-provider-ibmcloud/internal/sharedread

@@ -1,7 +1,7 @@
 package rootcause
 
 import (
-	"net/http"
+	"net/http" //nolint:depguard // Only for the texts of statuses.
 	"strconv"
 )
 
