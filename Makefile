@@ -72,7 +72,7 @@ test: kube-binaries race-binaries ## Run all tests with the race detector (PACKA
 	hack/test.sh '$(PACKAGES)' $(ARGS)
 
 test-unit: ## Run the tests that need no API server, without the race detector (ARGS)
-	$(RELEASE) go test $(UNIT) $(ARGS)
+	$(RELEASE) go test -vet=off $(UNIT) $(ARGS)
 
 test-image: ## Test the image tool, which is a module of its own
 	$(RELEASE) go -C hack/image vet ./...
