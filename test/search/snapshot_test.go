@@ -156,6 +156,10 @@ func (w *world) restoreServer(stored storedServer) {
 		seed.Status, seed.Quirks.DeleteTime = simulator.Deleting, time.Nanosecond
 	}
 	h := &host{owner: w.lives[stored.Name], adopted: stored.Adopted, fate: fateIf(stored.Stuck)}
+	// A stage can be captured before the oracle has heard of the failure.
+	if h.owner != nil && stored.Reason == "cannot_start_compute" {
+		h.owner.doom = "its instance failed"
+	}
 	if stored.Foreign {
 		h.owner, seed.ResourceGroupID = nil, w.cloud.AddResourceGroup(simulator.ResourceGroup{Name: "others"}).ID
 	}
