@@ -21,7 +21,8 @@ func medians(runs []map[string]result) map[string]result {
 		byCalls := middle(results, func(r result) int { return sum(r.calls) })
 		median.calls, median.refused = byCalls.calls, byCalls.refused
 		median.writes = middle(results, func(r result) int { return sum(r.writes) }).writes
-		median.cpu = middle(results, func(r result) time.Duration { return r.cpu }).cpu
+		byCPU := middle(results, func(r result) time.Duration { return r.cpu })
+		median.cpu, median.otherCPU = byCPU.cpu, byCPU.otherCPU
 		median.peakMemory = middle(results, func(r result) uint64 { return r.peakMemory }).peakMemory
 		summary[phase] = median
 	}

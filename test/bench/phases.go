@@ -26,6 +26,8 @@ var errNever = errors.New("never happened")
 // phase is one measured stretch of a run.
 type phase struct {
 	name, title string
+	// prepare, if set, precedes the measurement.
+	prepare func(*run, context.Context) error
 	// act returns the time that the phase is about.
 	act func(*run, context.Context) (time.Duration, error)
 	// tidy, if set, follows the measurement.
@@ -38,7 +40,7 @@ func phases() []phase {
 		{name: "idle", title: "Idle", act: (*run).rest},
 		{name: "restart", title: "Restart: killed until the last call of its successor's start", act: (*run).restart},
 		{name: "console", title: "Console: an instance deleted until its Machine is Failed", act: (*run).deleteInConsole, tidy: (*run).replaceLost},
-		{name: "down", title: "Down: deleted until all gone", act: (*run).down},
+		{name: "down", title: "Down: deleted until all gone", prepare: (*run).runPods, act: (*run).down},
 	}
 }
 
@@ -59,9 +61,6 @@ func (r *run) up(ctx context.Context) (time.Duration, error) {
 }
 
 func (r *run) down(ctx context.Context) (time.Duration, error) {
-	if err := r.runPods(ctx); err != nil {
-		return 0, err
-	}
 	start := time.Now()
 	if err := r.scaleBroken(ctx, 0); err != nil {
 		return 0, err

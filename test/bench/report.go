@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 
@@ -71,6 +73,9 @@ func (t table) printPhase(title string, machines float64) {
 	if last, ok := t.columns[len(t.columns)-1].results[t.phase]; ok && len(t.columns) > 1 && last.elapsed > 0 {
 		t.row("  ratio to the last column", func(r result) string { return fmt.Sprintf("%.2f", r.elapsed.Seconds()/last.elapsed.Seconds()) })
 	}
+	if t.phase == "up" || t.phase == "down" {
+		t.row("  until the cloud had accepted all", func(r result) string { return measured(r.lastAccepted.Seconds(), "%.1f s") })
+	}
 	t.row("cloud calls", func(r result) string { return total(sum(r.calls), r) })
 	t.breakdown(func(r result) map[string]int { return r.calls })
 	t.row("refused with 429", func(r result) string {
@@ -84,6 +89,9 @@ func (t table) printPhase(title string, machines float64) {
 		}
 		return fmt.Sprintf("%.2f s", r.cpu.Seconds())
 	})
+	for _, name := range slices.Sorted(maps.Keys(t.columns[0].results[t.phase].otherCPU)) {
+		t.row("CPU of "+name, func(r result) string { return measured(r.otherCPU[name].Seconds(), "%.2f s") })
+	}
 	t.row("peak memory of the process", func(r result) string { return measured(float64(r.peakMemory)/(1<<20), "%.0f MiB") })
 }
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"github.com/prometheus/procfs"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	providerv1 "github.com/openshift/machine-api-provider-ibmcloud/pkg/apis/ibmcloudprovider/v1"
@@ -44,11 +43,15 @@ type run struct {
 type result struct {
 	elapsed time.Duration
 	// never means that elapsed is only how long the phase waited.
-	never         bool
+	never bool
+	// lastAccepted is when the cloud accepted the last create or delete. What
+	// follows it is the cloud's own time, and then the cluster's.
+	lastAccepted  time.Duration
 	calls, writes map[string]int
 	refused       int
-	// cpu and peakMemory are zero where there is no /proc.
+	// cpu, otherCPU and peakMemory are zero where there is no /proc.
 	cpu        time.Duration
+	otherCPU   map[string]time.Duration
 	peakMemory uint64
 }
 
@@ -128,6 +131,11 @@ func (r *run) setUp(ctx context.Context) (err error) {
 // measurePhase counts from the end of the phase before, so that the first
 // includes the controller's start.
 func (r *run) measurePhase(ctx context.Context, p phase) error {
+	if p.prepare != nil {
+		if err := p.prepare(r, ctx); err != nil {
+			return err
+		}
+	}
 	var cpuBefore time.Duration
 	if p.name != "restart" {
 		var cancel context.CancelFunc
@@ -136,6 +144,7 @@ func (r *run) measurePhase(ctx context.Context, p phase) error {
 		cpuBefore, _ = usage(r.controller.PID())
 	}
 
+	start, othersBefore := time.Now(), r.otherCPU(nil)
 	elapsed, err := p.act(r, ctx)
 	if err != nil && !errors.Is(err, errNever) {
 		return err
@@ -143,9 +152,9 @@ func (r *run) measurePhase(ctx context.Context, p phase) error {
 	cpu, peak := usage(r.controller.PID())
 	calls := r.world.Cloud.Calls()
 	r.results[p.name] = result{
-		elapsed: elapsed, never: err != nil,
+		elapsed: elapsed, never: err != nil, lastAccepted: lastAccepted(r.world.Cloud.Writes(), start),
 		calls: calls.ByRoute(), refused: calls.Status(http.StatusTooManyRequests), writes: r.clusterWrites(),
-		cpu: cpu - cpuBefore, peakMemory: peak,
+		cpu: cpu - cpuBefore, otherCPU: r.otherCPU(othersBefore), peakMemory: peak,
 	}
 
 	if p.tidy != nil {
@@ -156,17 +165,6 @@ func (r *run) measurePhase(ctx context.Context, p phase) error {
 	r.world.Cloud.ResetCalls()
 	r.proxy.ResetWrites()
 	return nil
-}
-
-// usage returns a process's CPU time and its peak resident memory so far.
-func usage(pid int) (cpu time.Duration, peakMemory uint64) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0, 0
-	}
-	stat, _ := process.Stat()
-	status, _ := process.NewStatus()
-	return time.Duration(stat.CPUTime() * float64(time.Second)), status.VmHWM
 }
 
 // fleet returns the Machines of the sound pools. They belong to the cache.

@@ -29,6 +29,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -91,6 +93,12 @@ func (c *Cluster) Stop() error { return c.cleanup.run() }
 
 // CloudURL is where the Infrastructure object sends every IBM Cloud call.
 func (c *Cluster) CloudURL() string { return c.front.server.URL }
+
+// PID returns the process id of "etcd" or "kube-apiserver", and else zero.
+func (c *Cluster) PID(program string) int {
+	pid, _ := strconv.Atoi(strings.TrimSpace(readFile(filepath.Join(c.Dir, program+".pid"))))
+	return pid
+}
 
 func (c *Cluster) prepare(ctx context.Context) (err error) {
 	if c.sources, err = findSources(ctx); err != nil {
