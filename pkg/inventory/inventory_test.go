@@ -23,7 +23,7 @@ type stubCloud struct {
 	servers              []cloud.Server
 	listTakes, readTakes time.Duration
 	listErr, deleteErr   error
-	unreadable           string
+	unreadable           []string
 	rate                 float64
 	pages, reads, probes int
 	woken                []string
@@ -54,7 +54,7 @@ func (c *stubCloud) Server(_ context.Context, _ cloud.Kind, id string) (cloud.Se
 	defer time.Sleep(c.readTakes)
 	defer c.mu.Unlock()
 	c.reads++
-	if id == c.unreadable {
+	if slices.Contains(c.unreadable, id) {
 		return cloud.Server{}, cloud.Errorf(cloud.Retry, cloud.ReasonUnavailable, "down")
 	}
 	if i := slices.IndexFunc(c.servers, func(s cloud.Server) bool { return s.ID == id }); i >= 0 {
@@ -213,8 +213,8 @@ func TestOnlyACompleteListingReplacesTheView(t *testing.T) {
 			t.Errorf("listed %v, %v", listed, ok)
 		}
 
-		f.with(func() { f.listErr, f.servers = outage, nil })
-		if calls, woken := f.during(10 * time.Minute); calls > 25 || len(woken) > 0 || f.registry.Age() < 10*time.Minute {
+		f.with(func() { f.listErr, f.unreadable, f.servers = outage, []string{"a"}, nil })
+		if calls, woken := f.during(10 * time.Minute); calls > 50 || len(woken) > 0 || f.registry.Age() < 10*time.Minute {
 			t.Errorf("in an outage: %d calls, woke %v, age %v", calls, woken, f.registry.Age())
 		}
 		if _, ok := f.registry.Listed(cloud.Location{}); ok {
@@ -326,21 +326,49 @@ func TestServersInMotionDoNotPutOffALookAtTheRest(t *testing.T) {
 	})
 }
 
-func TestAServerThatCannotBeReadHidesNoOther(t *testing.T) {
-	servers, names := fleet(3000, cloud.Running)
-	inBubble(t, servers, func(_ *testing.T, f *fixture) {
-		f.unreadable = names[0]
-		f.watch(names[:20]...)
-		for _, state := range []cloud.State{cloud.Stopped, cloud.Running, cloud.Stopped} {
-			f.with(func() {
-				for i := range 20 {
-					f.servers[i].State = state
+func TestWhatCannotBeReadHidesNoOtherServer(t *testing.T) {
+	const watched, broken = 100, 8
+	for name, fault := range map[string]struct {
+		servers int
+		begin   func(f *fixture, names []string)
+	}{
+		"some servers in a crowd": {30000, func(f *fixture, names []string) { f.unreadable = names[:broken] }},
+		"the listing":             {watched, func(f *fixture, _ []string) { f.listErr = cloud.Errorf(cloud.Retry, cloud.ReasonUnavailable, "down") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			servers, names := fleet(fault.servers, cloud.Running)
+			inBubble(t, servers, func(_ *testing.T, f *fixture) {
+				f.watch(names[:watched]...)
+				f.with(func() { fault.begin(f, names) })
+				for _, state := range slices.Repeat([]cloud.State{cloud.Stopped, cloud.Running}, 5) {
+					f.with(func() {
+						for i := range watched {
+							f.servers[i].State = state
+						}
+					})
+					f.during(2 * time.Minute)
+					for _, name := range names[broken:watched] {
+						f.expectState(name, state)
+					}
 				}
 			})
-			f.during(2 * time.Minute)
-			for _, name := range names[1:20] {
-				f.expectState(name, state)
-			}
+		})
+	}
+}
+
+func TestAServerThatCannotBeReadSlowsNoOther(t *testing.T) {
+	servers, names := fleet(3000, cloud.Running)
+	inBubble(t, servers, func(t *testing.T, f *fixture) {
+		f.unreadable = names[:1]
+		f.watch(names[0], "new")
+		f.during(10 * time.Minute)
+		if _, err := f.view.Create(t.Context(), cloud.LaunchRequest{Name: "new"}); err != nil {
+			t.Fatal(err)
+		}
+		for _, state := range []cloud.State{cloud.Starting, cloud.Stopping, cloud.Starting, cloud.Running} {
+			f.with(func() { f.servers[1] = server("new", state) })
+			f.during(2 * movingPause)
+			f.expectState("new", state)
 		}
 	})
 }

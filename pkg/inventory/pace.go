@@ -44,6 +44,9 @@ type pace struct {
 	failures int
 	err      error
 	retryAt  time.Time
+	// halted means that the last poll was throttled or got no answer at all. If
+	// it only missed some servers, those in motion keep their pace.
+	halted bool
 }
 
 func (p *pace) isResyncDue(now time.Time) bool { return now.Sub(p.resyncedAt) >= resyncPeriod }
@@ -51,10 +54,10 @@ func (p *pace) isResyncDue(now time.Time) bool { return now.Sub(p.resyncedAt) >=
 // due returns when to poll next, given the calls a second that the client allows.
 func (p *pace) due(moving bool, watched int, rate float64) time.Time {
 	next := p.resyncedAt.Add(resyncPeriod)
-	switch {
-	case p.failures > 0:
+	if p.failures > 0 {
 		next = p.retryAt
-	case moving:
+	}
+	if moving && !p.halted {
 		pause := movingPause
 		if p.endedAt.Sub(p.changedAt) >= slowAfter {
 			pause = slowPause

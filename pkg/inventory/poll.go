@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -75,9 +76,13 @@ type target struct {
 
 // pollResult is what one poll cost and found.
 type pollResult struct {
-	calls   int
-	changed []types.NamespacedName
-	err     error
+	calls, answered int
+	changed         []types.NamespacedName
+	err             error
+}
+
+func (r pollResult) isThrottled() bool {
+	return r.err != nil && cloud.AsError(r.err).Reason == cloud.ReasonThrottled
 }
 
 // poll reads the servers that are due, or lists if that takes no more calls. So
@@ -94,8 +99,10 @@ func (v *View) poll() {
 	var got pollResult
 	if list {
 		got = v.list()
-	} else {
-		got = v.readEach(targets)
+	}
+	// A listing can fail for a reason of its own, such as one bad page.
+	if !list || resync && got.err != nil && !got.isThrottled() {
+		got = v.readEach(targets, got)
 	}
 	if got.err != nil && v.lifetime.Err() == nil {
 		klog.FromContext(v.lifetime).Error(got.err, "Cannot refresh the inventory", "vpc", v.location.VPCID, "cause", cloud.AsError(got.err).Cause)
@@ -130,6 +137,10 @@ func (v *View) record(got pollResult, resynced bool) {
 	if len(got.changed) > 0 || !v.isAnyMoving() {
 		p.changedAt = now
 	}
+	if resynced {
+		v.contents.dropRemoved(now.Add(-resyncPeriod))
+	}
+	p.halted = got.err != nil && (got.answered == 0 || got.isThrottled())
 	if got.err != nil {
 		p.failures++
 		p.retryAt = now.Add(background.Backoff(p.failures, cloud.AsError(got.err).RetryAfter))
@@ -138,7 +149,6 @@ func (v *View) record(got pollResult, resynced bool) {
 	p.failures = 0
 	if resynced {
 		p.resyncedAt = p.startedAt
-		v.contents.dropRemoved(now.Add(-resyncPeriod))
 	}
 }
 
@@ -168,29 +178,33 @@ func (v *View) list() pollResult {
 	return got
 }
 
-// readEach gives up after a few failures, which look like an outage.
-func (v *View) readEach(targets []target) (got pollResult) {
+// readEach adds a read of each target to what the poll has got so far. It gives
+// up when the failures lead the answers by a few, which looks like an outage.
+func (v *View) readEach(targets []target, got pollResult) pollResult {
 	var mu sync.Mutex
-	var failures atomic.Int64
+	var lead atomic.Int64
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for _, t := range targets {
 		reads.Go(func() error {
-			if failures.Load() >= parallelReads {
+			if lead.Load() >= parallelReads {
 				return nil
 			}
 			_, changed, err := v.read(v.lifetime, t.machine, t.id, listLag)
-			if err != nil {
-				failures.Add(1)
-			}
 			mu.Lock()
 			defer mu.Unlock()
+			if err != nil {
+				lead.Add(1)
+			} else {
+				lead.Add(-1)
+				got.answered++
+			}
 			if got.calls++; changed {
 				got.changed = append(got.changed, t.machine)
 			}
 			return err
 		})
 	}
-	got.err = reads.Wait()
+	got.err = cmp.Or(reads.Wait(), got.err)
 	return got
 }
