@@ -3,6 +3,7 @@
 package tags
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -154,8 +155,8 @@ func storedNames(req Request, status *v1.IBMCloudMachineProviderStatus) (names [
 // wanted returns the tags that the server should have, and what is wrong with the spec's.
 func (req Request) wanted(stored []string) (names []string, invalid string) {
 	names, invalid = wantedNames(req.ClusterID, req.Tags)
-	if req.Doubt != "" && len(without(stored, names)) > 0 {
-		return union(names, stored), "no tag is detached until the spec is corrected: " + req.Doubt
+	if doubt := cmp.Or(req.Doubt, invalid); doubt != "" && len(without(stored, names)) > 0 {
+		return union(names, stored), "no tag is detached until the spec is corrected: " + doubt
 	}
 	return names, invalid
 }

@@ -220,6 +220,17 @@ func TestAnInvalidTagIsReportedAndTheRestAttached(t *testing.T) {
 	})
 }
 
+func TestAMistypedTagDetachesNothing(t *testing.T) {
+	withFleet(t, func(f *fleet) {
+		f.add("worker", team("a"))
+		f.after(soon, "worker")
+		f.edit("worker", team("a/b"))
+		m, attached := f.after(soon, "worker")
+		f.Expect(attached).To(ConsistOf(owned, "team:a"))
+		f.Expect(m.condition().Message).To(HavePrefix("no tag is detached until the spec is corrected: tags[0]"))
+	})
+}
+
 func TestAFailureInsideASuccessIsReportedAndRetried(t *testing.T) {
 	withFleet(t, func(f *fleet) {
 		mend := f.sim.FailTagging("unlucky", "not indexed yet")
