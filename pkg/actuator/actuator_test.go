@@ -44,6 +44,7 @@ type rig struct {
 	superseded bool
 	backOffs   []time.Duration
 	submitted  int
+	forgotten  int
 	reported   []lifecycle.Reason
 }
 
@@ -138,7 +139,7 @@ func (s scripted) BackOff(_ types.NamespacedName, atLeast time.Duration) {
 }
 func (scripted) WakeAt(types.NamespacedName, time.Time) {}
 func (scripted) Reset(types.NamespacedName)             {}
-func (scripted) Forget(types.NamespacedName)            {}
+func (s scripted) Forget(types.NamespacedName)          { s.forgotten++ }
 
 func (s scripted) Report(*observe.Observation, *lifecycle.Decision) func() {
 	return func() { s.submitted++ }
@@ -289,5 +290,14 @@ func TestASupersededMachineIsLeftAlone(t *testing.T) {
 	}
 	if r.Update(t.Context(), r.machine) == nil || r.Delete(t.Context(), r.machine) == nil {
 		t.Error("the machine controller is told to go on")
+	}
+}
+
+func TestAMachineThatGoesDuringAReconcileIsForgotten(t *testing.T) {
+	r := running(t)
+	r.servers[0].State = cloud.Stopped
+	r.status("stopped").Return(apierrors.NewNotFound(schema.GroupResource{}, "worker"))
+	if err := r.Update(t.Context(), r.machine); err == nil || r.forgotten == 0 {
+		t.Errorf("got %v, and forgot it %d times", err, r.forgotten)
 	}
 }

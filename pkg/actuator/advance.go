@@ -141,7 +141,7 @@ func (a *Actuator) schedule(ctx context.Context, machine *machinev1.Machine, dec
 // and returns an error whose text is fit to store.
 func (a *Actuator) handleAPIError(ctx context.Context, machine *machinev1.Machine, err error) error {
 	key := client.ObjectKeyFromObject(machine)
-	if errors.Is(err, observe.ErrEnded) {
+	if errors.Is(err, observe.ErrEnded) || apierrors.IsNotFound(err) {
 		a.Forget(key) // Observing the stale Machine has begun to watch its server again.
 	}
 	if errors.Is(err, observe.ErrSuperseded) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {

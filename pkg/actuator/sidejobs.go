@@ -44,6 +44,8 @@ func (b backgroundJobs) Report(seen *observe.Observation, decision *lifecycle.De
 	return func() {
 		if tagging != nil {
 			b.tags.Submit(*tagging, status)
+		} else if decision.Leaving {
+			b.tags.Forget(client.ObjectKeyFromObject(seen.Machine))
 		}
 		if pools != nil {
 			b.balancers.Submit(*pools, status)
