@@ -105,6 +105,10 @@ func (o *Observer) searchByName(ctx context.Context, seen *Observation, live boo
 	search := lifecycle.Search{Location: location, Live: live, StartedAt: o.Clock.Now()}
 	if !live {
 		search.Found, err = view.ByName(ctx, seen.Machine.Name)
+		// The view remembers a refusal, which may have been mended since.
+		if ignoreUnlistable(err) != nil && seen.Machine.DeletionTimestamp != nil {
+			return o.searchByName(ctx, seen, true)
+		}
 		return search, ignoreUnlistable(err)
 	}
 	listed, err := seen.Connection.ServersNamed(ctx, location.Kind, seen.Machine.Name)

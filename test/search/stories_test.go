@@ -1,6 +1,7 @@
 package search
 
 import (
+	"net/http"
 	"slices"
 	"time"
 
@@ -95,6 +96,7 @@ func oddStories() []story {
 		{name: "launch under another cluster's label", traits: []trait{otherClustersLabel}, want: ending{running, 1, ""}},
 		{name: "correct an old provider ID", traits: []trait{fated(stuck)}, prologue: atRest, turn: (*world).reapplyProviderID, want: ending{running, 2, completed}},
 		{name: "restore from before a replacement", traits: []trait{fated(stuck)}, prologue: atRest, turn: (*world).restoreFromBackup, want: ending{provisioned, 2, ""}},
+		{name: "delete just as access is mended", traits: []trait{installerMade, deletedAsListingResumes}, want: ending{"gone", 0, ""}},
 		{name: "drain the Node of a restored Machine", prologue: atRest, turn: restoreAndDelete, want: ending{"gone", 1, ""}},
 	}
 }
@@ -105,6 +107,15 @@ func slowCreates(w *world, _ *life, _ *machinev1.Machine, _ *providerSpec) {
 	for _, delay := range []time.Duration{45 * time.Second, 90 * time.Second} {
 		w.cloud.Inject(simulator.Fault{Route: "POST /v1/instances", Delay: delay, Times: 1})
 	}
+}
+
+// deletedAsListingResumes leaves the inventory with a refusal that no longer holds.
+func deletedAsListingResumes(w *world, l *life, _ *machinev1.Machine, _ *providerSpec) {
+	mend := w.cloud.Inject(simulator.Fault{Route: "GET /v1/instances", Status: http.StatusForbidden})
+	w.after(3*time.Minute, func() {
+		mend()
+		w.deleteMachine(l)
+	})
 }
 
 func atRest(w *world, _ *life) bool { return w.unsettled() == "" }
