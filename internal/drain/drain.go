@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -78,12 +79,14 @@ func (c lockingClient) Get(ctx context.Context, key client.ObjectKey, object cli
 		return err
 	}
 	context.AfterFunc(ctx, func() { c.lock.Release(1) })
-	return nil
+	// The Machine may have changed during the wait.
+	return c.Client.Get(ctx, key, object, options...)
 }
 
 func awaitsDrain(machine *machinev1.Machine) bool {
 	drained := conditions.Get(machine, machinev1.MachineDrained)
-	return machine.DeletionTimestamp != nil && machine.Status.NodeRef != nil && len(machine.Spec.LifecycleHooks.PreDrain) == 0 &&
+	return machine.DeletionTimestamp != nil && ptr.Deref(machine.Status.Phase, "") == machinev1.PhaseDeleting &&
+		machine.Status.NodeRef != nil && len(machine.Spec.LifecycleHooks.PreDrain) == 0 &&
 		(drained == nil || drained.Status != corev1.ConditionTrue)
 }
 
