@@ -44,6 +44,8 @@ type host struct {
 	owner *life
 	// adopted is set if the controller did not create it.
 	adopted bool
+	// findable is set if nothing excuses a failure to adopt it.
+	findable bool
 	fate
 
 	csrAt, approvedAt, nodeAt time.Time

@@ -204,10 +204,10 @@ func (w *world) judgeFailure(during *pass, machine *machinev1.Machine) {
 }
 
 // recorded reports whether a server's Machine answers for it. One that is there
-// to be adopted is nobody's until it has been.
+// to be adopted is nobody's until it has been, or should have been.
 func (w *world) recorded(server simulator.Server) bool {
 	h := w.servers[server.ID]
-	return !h.adopted || slices.ContainsFunc(h.owner.versions, func(m *machinev1.Machine) bool {
+	return !h.adopted || h.findable || slices.ContainsFunc(h.owner.versions, func(m *machinev1.Machine) bool {
 		return m.Status.ProviderStatus != nil && bytes.Contains(m.Status.ProviderStatus.Raw, []byte(`"instanceId":"`+server.ID))
 	})
 }

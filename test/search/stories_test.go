@@ -114,6 +114,7 @@ func deletedAsListingResumes(w *world, l *life, _ *machinev1.Machine, _ *provide
 	mend := w.cloud.Inject(simulator.Fault{Route: "GET /v1/instances", Status: http.StatusForbidden})
 	w.after(3*time.Minute, func() {
 		mend()
+		w.servers[w.serversOf(l)[0].ID].findable = true
 		w.deleteMachine(l)
 	})
 }
