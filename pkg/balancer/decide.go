@@ -137,7 +137,7 @@ func decideUnwanted(f facts) decision {
 	case ours < 0:
 		d = decision{state: v1.PoolMemberRemoved, settled: true}
 		if slices.ContainsFunc(f.members, f.targets) {
-			d.message = "the member is left in the pool, because it now belongs to another server or entry"
+			d.message = "the member is left in the pool, because it may now belong to another server or entry: if it does not, delete it by hand"
 		}
 		return d
 	case f.balancer.Status == cloud.ProvisioningFailed:
