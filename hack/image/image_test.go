@@ -140,7 +140,7 @@ func TestATargetNamesItsRegistry(t *testing.T) {
 	for image, valid := range map[string]bool{
 		"registry.example.com/you/provider:v1":         true,
 		"registry.example.com:5000/provider":           true,
-		" docker://registry.example.com/provider:v1\n": true,
+		" docker://registry.example.com/provider:v1\n": true, //nolint:gocritic // as it is pasted
 		"":                                      false,
 		"provider:v1":                           false,
 		"you/provider:v1":                       false,
