@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/openshift/machine-api-provider-ibmcloud/internal/events"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/joinpath"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/leader"
 	"github.com/openshift/machine-api-provider-ibmcloud/internal/settings"
@@ -83,6 +84,10 @@ func run(ctx context.Context, args []string) error {
 
 	mgr, err := newManager(f)
 	if err != nil {
+		return err
+	}
+	// Reconciles still record events while the manager stops.
+	if mgr, err = events.Sharded(context.WithoutCancel(ctx), mgr); err != nil {
 		return err
 	}
 	provider := controller.New(ctx, mgr, controller.Options{
