@@ -62,7 +62,8 @@ func TestExplainForetellsAReplacementUnderTheControllersFlagsAndSettings(t *test
 	worker := w.launch(w.Worker("a"), notJoined(lifecycle.ReasonWaitingForNode))
 	first := *cluster.Status(worker).InstanceID
 
-	since := w.ranFor(worker, 16*time.Minute)
+	// More than five minutes are left, or the watch that began at the launch would end last.
+	since := w.ranFor(worker, 14*time.Minute)
 	w.explains(worker.Name, diagnosis.Stuck).says("sent no CSR", "Machine Config Server", "will be replaced, once, at", "21m of running", "instance-console "+first)
 	if got, want := w.diagnosis(worker.Name).ReplaceAt, since.Add(21*time.Minute); !got.Equal(want) {
 		t.Errorf("replaceAt is %v, not %v", got, want)
