@@ -208,7 +208,7 @@ func TestNoCapacityFailsAMachineAndNoQuotaMakesItWait(t *testing.T) {
 	unplaced, broken := s.Worker("unplaced", s.InZone(2)), s.quirky("broken", simulator.Quirks{FailBoot: "cannot_start_compute"})
 	s.Create(unplaced, broken)
 	controller := s.Run(cluster.ControllerOptions{Serve: true})
-	s.AwaitMachines(2, inState("failed"))
+	s.AwaitMachines(2, cluster.InPhase(machinev1.PhaseFailed))
 
 	s.Cloud.Configure(func(settings *simulator.Settings) { settings.Quotas.VCPUs = 1 })
 	large := s.Worker("large")
