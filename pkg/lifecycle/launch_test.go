@@ -140,7 +140,10 @@ func TestAnyOtherFailureEndsWithTheCloudsReason(t *testing.T) {
 	s.spec.FallbackProfiles = []string{"other"}
 	s.launch(instanceID)
 	s.failWith("cannot_start_storage")
-	s.expect(Fail, ReasonInstanceFailed)
+	joined := s.expect(Fail, ReasonInstanceFailed).Status.Condition(v1.NodeJoined)
+	if joined.Reason != string(ReasonInstanceFailed) {
+		t.Errorf("NodeJoined is left as %s: %s", joined.Reason, joined.Message)
+	}
 }
 
 func TestAFailedInstanceThatMayMatterIsKept(t *testing.T) {

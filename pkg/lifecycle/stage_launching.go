@@ -143,6 +143,9 @@ func (b *decisionBuilder) failLaunch(why explanation) Decision {
 	}
 	b.status.Launch, b.status.CreateRepeatedAt = nil, nil
 	b.set(v1.MachineCreated, corev1.ConditionFalse, info(v1.MachineCreationFailed, "%s", why.message))
+	if f.isRetired() {
+		b.set(v1.NodeJoined, corev1.ConditionFalse, info(why.reason, "the instance was retired, and no successor follows: %s", why.message))
+	}
 	if why.reason != ReasonOwnedByAnotherCluster { // The condition InstanceLost gives that event.
 		b.announce(why)
 	}
